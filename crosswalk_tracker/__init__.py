@@ -1,0 +1,1 @@
+"""Distance to the next zebra crossing, from staggered camera and LiDAR detectors and one tracker."""

@@ -1,0 +1,1 @@
+"""The `crosswalk` subcommands. Each imports what it needs when it runs, so that `--help` is instant."""

@@ -1,0 +1,16 @@
+"""The one exception that means "your input is wrong", as opposed to "our code is wrong"."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The text is one line that names the cause and, where there is one, the fix."""
+
+
+def unknown_name(kind: str, name: str, choices: Iterable[str]) -> InputError:
+    """The error for a name that is none of `choices`, with the nearest one or else all of them."""
+    known = sorted(choices)
+    nearest = difflib.get_close_matches(name.lower(), known, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from: {', '.join(known)}"
+    return InputError(f"unknown {kind} {name!r}; {hint}")

@@ -1,0 +1,1 @@
+"""Node plumbing. Besides the node modules, only this package imports rclpy."""

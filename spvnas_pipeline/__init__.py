@@ -1,0 +1,1 @@
+"""Labels for every LiDAR point, from sparse point-voxel networks."""
