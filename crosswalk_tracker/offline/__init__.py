@@ -1,0 +1,1 @@
+"""Drives on a virtual clock: no ROS, repeatable, faster than real time."""

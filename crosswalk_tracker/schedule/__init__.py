@@ -1,0 +1,1 @@
+"""The schedule table: what runs where and when, and what that yields."""
