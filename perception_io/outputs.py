@@ -1,0 +1,41 @@
+"""Writing results so that a failure costs nothing and users' text stays text."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from perception_io.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path | str) -> Iterator[Path]:
+    """A path to create a file or folder at, which takes the place of `path` only if the block succeeds.
+
+    A folder is merged into an existing one, so files that the block did not write are never deleted.
+    """
+    target = Path(path).resolve()
+    beside = target if target.is_dir() else target.parent  # A rename cannot leave its file system.
+    beside.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=beside) as scratch:
+        temporary = Path(scratch, target.name)
+        yield temporary
+        for source, destination in list(_moves(temporary, target)):
+            source.replace(destination)
+
+
+def _moves(source: Path, target: Path) -> Iterator[tuple[Path, Path]]:
+    if target.exists() and source.is_dir() != target.is_dir():
+        raise InputError(f"cannot write {target}: a {'folder' if target.is_dir() else 'file'} is in the way")
+    if target.is_dir():
+        for entry in source.iterdir():
+            yield from _moves(entry, target / entry.name)
+    else:
+        yield source, target
+
+
+def csv_text(value: str) -> str:
+    """A cell for `csv.writer` that a spreadsheet shows as text and never runs as a formula."""
+    return (
+        f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r") else value
+    )
