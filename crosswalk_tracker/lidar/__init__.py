@@ -1,0 +1,1 @@
+"""Zebra crossings from the intensity of LiDAR returns."""

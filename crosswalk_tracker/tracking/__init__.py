@@ -1,0 +1,1 @@
+"""The nearest-neighbour filter, the ego motion that it runs on, and the answer that it gives."""
