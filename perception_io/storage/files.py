@@ -1,6 +1,5 @@
 """Which files make up a bag, and opening each by what it holds rather than by what it is called."""
 
-import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -9,26 +8,15 @@ import yaml
 import zstandard
 
 from perception_io.errors import InputError
+from perception_io.inputs import BAG_SUFFIXES, METADATA, files_in, is_one_bag
 from perception_io.storage import mcap, rosbag1, sqlite
 from perception_io.storage.blocks import ZSTD_MAGIC, Storage
 
-BAG_SUFFIX = re.compile(r"\.((mcap|db3)(\.zstd?)?|bag(\.active)?)$", re.IGNORECASE)
-METADATA = "metadata.yaml"
 READERS: dict[bytes, type[Storage]] = {
     mcap.MAGIC: mcap.McapStorage,
     rosbag1.MAGIC: rosbag1.Rosbag1Storage,
     sqlite.MAGIC: sqlite.SqliteStorage,
 }
-
-
-def bag_files_in(folder: Path) -> list[Path]:
-    """Hidden files are left out: macOS writes a `._` twin of every file that it copies to a stick."""
-    return sorted(path for path in folder.glob("[!.]*") if BAG_SUFFIX.search(path.name) and path.is_file())
-
-
-def recording_name(file: Path) -> str:
-    """What the parts of a split recording have in common: `drive` for `drive_3.mcap`."""
-    return re.sub(r"_\d+$", "", BAG_SUFFIX.sub("", file.name))
 
 
 def storage_files(path: Path, report: Callable[[str], None]) -> list[Path]:
@@ -38,7 +26,7 @@ def storage_files(path: Path, report: Callable[[str], None]) -> list[Path]:
     folder = path.parent if path.name == METADATA else path
     if not folder.is_dir():
         return [path]
-    present = bag_files_in(folder)
+    present = files_in(folder, BAG_SUFFIXES)
     listed = _listed_files(folder)
     if any(file in present for file in listed):
         for file in listed:
@@ -47,7 +35,7 @@ def storage_files(path: Path, report: Callable[[str], None]) -> list[Path]:
         return [file for file in listed if file in present]
     if not present:
         raise InputError(f"{path}: not a bag; the folder has no .mcap, .db3 or .bag file")
-    if len({recording_name(file) for file in present}) > 1:
+    if not is_one_bag(folder):
         raise InputError(
             f"{path} holds several bags; name one of: {', '.join(file.name for file in present)}"
         )
