@@ -12,6 +12,7 @@ from crosswalk_tracker.sensors import Sensor
 from crosswalk_tracker.tracking.settings import TrackerSettings
 from perception_io.errors import InputError, unknown_name
 from perception_io.parameters import load_settings, read_parameters
+from perception_io.ros.settings import RealtimeSettings
 from perception_io.settings import Group
 from spvnas_pipeline.settings import SegmentationSettings
 
@@ -31,6 +32,7 @@ class Settings(Group):
     lidar: LidarSettings = LidarSettings()
     tracker: TrackerSettings = TrackerSettings()
     segmentation: SegmentationSettings = SegmentationSettings()
+    realtime: RealtimeSettings = RealtimeSettings()
 
     @field_validator("schedule")
     @classmethod

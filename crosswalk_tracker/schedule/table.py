@@ -28,7 +28,7 @@ class Row(Group):
     cpu: int | None = Field(None, ge=0, le=4095, description="CPU to pin the process to, from 0.")
     offset_ms: float = Field(0.0, ge=0, le=10_000, description="Start of the first slot after the epoch.")
     period_ms: float | None = Field(None, ge=1, le=10_000, description="Time between slots.")
-    execution_ms: float | None = Field(None, ge=0, le=10_000, description="Task time on the virtual clock.")
+    execution_ms: float | None = Field(None, ge=0.001, le=10_000, description="Task time on the virtual clock.")
     stages: tuple[Name, ...] = Field((), description="Camera stages that the row runs; by default all.")
 
     @model_validator(mode="before")

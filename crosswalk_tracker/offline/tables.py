@@ -1,0 +1,44 @@
+"""`distance.csv` and `detections.csv`."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from crosswalk_tracker.observation import Observation
+from crosswalk_tracker.tracking.estimate import Estimate, ahead_m
+
+DISTANCE_COLUMNS = ("stamp_ns", "state", "distance_m", "path_distance_m", "sigma_m", "track_id", "age_ms")
+DETECTION_FIELDS = ("x_m", "y_m", "heading_rad", "width_m", "depth_m", "near_sigma_m", "score")
+
+
+class Tables:
+    def __init__(self, distances: TextIO, detections: TextIO, front_offset_m: float) -> None:
+        self._distances = csv.writer(distances, lineterminator="\n")
+        self._detections = csv.writer(detections, lineterminator="\n")
+        self._front_offset_m = front_offset_m
+        self._distances.writerow([*DISTANCE_COLUMNS, "max_range_m"])
+        self._detections.writerow(["stamp_ns", "sensor", "distance_m", *DETECTION_FIELDS])
+
+    def add_estimate(self, estimate: Estimate) -> None:
+        self._distances.writerow(_cell(getattr(estimate, name)) for name in (*DISTANCE_COLUMNS, "max_range_m"))
+
+    def add_observation(self, observation: Observation) -> None:
+        for detection in observation.detections:
+            lead = observation.stamp_ns, observation.sensor, ahead_m(detection, self._front_offset_m)
+            fields = (getattr(detection, name) for name in DETECTION_FIELDS)
+            self._detections.writerow(map(_cell, (*lead, *fields)))
+
+
+@contextmanager
+def open_tables(folder: Path, front_offset_m: float) -> Iterator[Tables]:
+    with (
+        (folder / "distance.csv").open("w", newline="") as distances,
+        (folder / "detections.csv").open("w", newline="") as detections,
+    ):
+        yield Tables(distances, detections, front_offset_m)
+
+
+def _cell(value: object) -> object:
+    return f"{value:.3f}" if isinstance(value, float) else value
