@@ -1,0 +1,1 @@
+"""The camera detector: edge pairs, repeated stripes, a check, and metres."""

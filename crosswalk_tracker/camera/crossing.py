@@ -1,0 +1,97 @@
+"""An accepted group of stripes in frame pixels, with the stripes' ends measured to a fraction of a pixel."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from crosswalk_tracker.camera.groups import DARK
+from crosswalk_tracker.camera.pyramid import Picture
+
+_ALONG = np.linspace(0, 1, 15)
+_ACROSS = np.array([-0.07, 0, 0.07, -0.5, -0.45, 0.45, 0.5])
+"""In periods from the centre line: three samples of paint and four of the gaps."""
+_PAINT_AND_GAP = np.array([[1 / 3] * 3 + [0] * 4, [0] * 3 + [1 / 4] * 4]).T
+BLUR_ROWS = 3.0
+"""An edge has faded this many rows away."""
+
+
+@dataclass(frozen=True)
+class Crosswalk:
+    """Arrays are indexed by end (far, near) and then by stripe, from left to right."""
+
+    score: float
+    ends_px: np.ndarray
+    """2 x N x 2: where each stripe's centre line ends."""
+    periods_px: np.ndarray
+    """2 x N: the period along the image row there."""
+    places: np.ndarray
+    """N: each stripe's number, with gaps where stripes are missing."""
+    duty: float
+    on_road: np.ndarray
+    """2 x N: the paint stops there and the road goes on, so this is the stripe's true end."""
+    on_line: np.ndarray
+    """2 x N: something as bright as paint follows instead: a line across the road, or a pale bonnet."""
+
+    @property
+    def polygon_px(self) -> np.ndarray:
+        """The outline, from the outer edge of the first stripe to that of the last."""
+        outline = self.ends_px.copy()
+        outline[:, [0, -1], 0] += self.periods_px[:, [0, -1]] * (-self.duty / 2, self.duty / 2)
+        return np.concatenate([outline[0], outline[1, ::-1]])
+
+
+def measure(bars: np.ndarray, picture: Picture, score: float) -> Crosswalk:
+    """Find where the contrast of each stripe of one group falls to half."""
+    ends = np.stack([bars["top"], bars["bottom"]])
+    height = ends[1] - ends[0]
+    outside = np.maximum(BLUR_ROWS, height / 8)
+    inside = np.minimum(outside, height / 2)
+    outward = np.array([[-1.0], [1.0]])
+    first, reach = ends - outward * inside, outward * (inside + outside)
+    v = (first[..., None] + reach[..., None] * _ALONG)[..., None]
+    u, slope, period, fan = (bars[name][:, None, None] for name in ("u", "slope", "period", "fan"))
+    u = u + period * _ACROSS + (slope + fan * _ACROSS) * v
+    rows = np.empty(u.shape, np.float32)
+    rows[:] = v
+    flat = (-1, len(_ALONG) * len(_ACROSS))
+    grey = cv2.remap(
+        picture.grey,
+        np.float32(u).reshape(flat),
+        rows.reshape(flat),
+        cv2.INTER_LINEAR,
+        None,
+        cv2.BORDER_REPLICATE,
+    )
+    levels = grey.reshape(u.shape) @ _PAINT_AND_GAP
+    gap, step = levels[..., 1], levels[..., 0] - levels[..., 1]
+
+    full = np.maximum(step[..., :3].sum(-1) / 3, 1)
+    painted = np.minimum(np.maximum(step / full[..., None], -0.2), 1.2)
+    rest = painted[..., -3:].sum(-1) / 3
+    stops = (np.abs(rest) < 0.35) & (full > 0.4 * bars["contrast"] * (bars["road"] + DARK))
+    stops &= (first + reach > -0.5) & (first + reach < len(picture.grey) - 0.5)
+    share = (painted.sum(-1) - 0.5 - (len(_ALONG) - 0.5) * rest) / (
+        (len(_ALONG) - 1) * np.maximum(1 - rest, 0.5)
+    )
+    ends = np.where(stops, first + reach * np.clip(share, 0, 1), ends)
+    rise = (gap[..., -3:].sum(-1) - gap[..., :3].sum(-1)) / (3 * full)
+    return Crosswalk(
+        score,
+        picture.to_frame(bars["u"] + bars["slope"] * ends, ends),
+        (bars["period"] + bars["fan"] * ends) * picture.scale_u,
+        bars["place"],
+        float(bars["duty"].mean()),
+        on_road=stops & (np.abs(rise) < 0.35),
+        on_line=stops & (rise >= 0.35) & (rise < 1.3),
+    )
+
+
+def is_repeat(bars: np.ndarray, kept: np.ndarray) -> bool:
+    """Whether most of one group's stripes have their middle in a period of another group."""
+    v = ((bars["top"] + bars["bottom"]) / 2)[:, None]
+    offset = bars["u"][:, None] + bars["slope"][:, None] * v - kept["u"] - kept["slope"] * v
+    inside = (
+        (kept["top"] < v) & (v < kept["bottom"]) & (np.abs(offset) < (kept["period"] + kept["fan"] * v) / 2)
+    )
+    return bool(2 * inside.any(axis=1).sum() > len(bars))

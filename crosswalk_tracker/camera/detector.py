@@ -1,0 +1,172 @@
+"""The camera detector, as stages that can run in one call or each on its own core.
+
+A stage takes a `Work` and returns it advanced. It keeps no state, and drops what no later stage needs.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from crosswalk_tracker.camera import (
+    check,
+    crossing,
+    features,
+    groups,
+    health,
+    pitch,
+    ranging,
+    segments,
+    stripes,
+)
+from crosswalk_tracker.camera.crossing import Crosswalk
+from crosswalk_tracker.camera.ground import FRESH_NS, Ground
+from crosswalk_tracker.camera.pyramid import Picture
+from crosswalk_tracker.camera.settings import CameraSettings
+from crosswalk_tracker.camera.view import top_row, view_of
+from crosswalk_tracker.observation import Detection, Observation, RoadPlane, View
+from perception_io.calibration import CameraModel
+from perception_io.errors import InputError
+from perception_io.readings import Frame
+
+SKY_SHARE = 0.25
+"""Without a calibration, this much of the image, from the top, is taken to hold no road."""
+
+
+@dataclass
+class Work:
+    """One frame on its way through the stages."""
+
+    sensor: str
+    stamp_ns: int
+    settings: CameraSettings
+    pixels: np.ndarray | None
+    ground: Ground | None = None
+    """None without a calibration: crossings are then found in pixels only."""
+    blind_reason: str = ""
+    picture: Picture | None = None
+    edges: list[segments.Segments] = field(default_factory=list)
+    stripes: np.ndarray = field(default_factory=lambda: np.empty(0, stripes.STRIPE))
+    bars: np.ndarray = field(default_factory=lambda: np.empty(0, groups.BAR))
+    crosswalks: list[Crosswalk] = field(default_factory=list)
+    detections: list[Detection] = field(default_factory=list)
+    """With a calibration, one for each of `crosswalks`."""
+    view: View | None = None
+
+    def observation(self) -> Observation:
+        reason = "" if self.view else self.blind_reason or "the camera has no calibration or no mount"
+        return Observation(self.sensor, self.stamp_ns, self.view, tuple(self.detections), reason)
+
+
+def start(
+    sensor: str,
+    frame: Frame,
+    settings: CameraSettings,
+    camera: CameraModel | None = None,
+    base_from_camera: np.ndarray | None = None,
+    road: RoadPlane | None = None,
+    base_pitch_change_rad: float = 0.0,
+) -> Work:
+    """The work for one frame. The pitch change, nose down, is since `road` was measured, or against the mean."""
+    work = Work(sensor, frame.stamp_ns, settings, frame.pixels)
+    if camera is not None and base_from_camera is not None:
+        if road and abs(frame.stamp_ns - road.stamp_ns) > FRESH_NS:
+            road = None
+        try:
+            work.ground = Ground.under(camera, base_from_camera, settings, road, base_pitch_change_rad)
+        except InputError as error:
+            work.pixels, work.blind_reason = None, str(error)
+    return work
+
+
+def reduce(work: Work) -> Work:
+    """Keep the rows that can show road, in grey, and judge how much of the road they do show."""
+    pixels, work.pixels = work.pixels, None
+    if pixels is None:
+        return work
+    try:
+        picture = Picture.of(pixels, top_row(work.ground) if work.ground else int(SKY_SHARE * len(pixels)))
+        work.blind_reason = health.blind_reason(picture.grey)
+        if not work.blind_reason:
+            work.picture = picture
+            work.view = view_of(picture, work.ground, work.settings.hidden_m) if work.ground else None
+    except InputError as error:
+        work.blind_reason = str(error)
+    return work
+
+
+def find_segments(work: Work) -> Work:
+    """Find lengthwise edges at each level of the pyramid."""
+    if work.picture:
+        work.edges = [segments.find(grey, level) for level, grey in enumerate(work.picture.levels())]
+    return work
+
+
+def pair_edges(work: Work) -> Work:
+    """Pair rising with falling edges."""
+    if work.picture:
+        work.stripes, work.edges = stripes.pair(work.edges, work.picture.aspect), []
+    return work
+
+
+def group_stripes(work: Work) -> Work:
+    """Follow stripes that repeat."""
+    if work.picture:
+        work.bars = groups.follow(cv2.integral(work.picture.grey), work.stripes)
+    return work
+
+
+def check_groups(work: Work) -> Work:
+    """Keep the groups that look like a crossing, once each."""
+    if not work.picture or not len(work.bars):
+        return work
+    scores = check.bundled().scores(features.describe(work.bars, work.picture))
+    accepted = [
+        (work.bars[work.bars["group"] == group], scores[group])
+        for group in np.flatnonzero(scores >= work.settings.min_score)
+    ]
+    kept: list[np.ndarray] = []
+    for bars, score in sorted(
+        accepted, key=lambda pair: -pair[1] * (pair[0]["bottom"] - pair[0]["top"]).sum()
+    ):
+        if not any(crossing.is_repeat(bars, other) for other in kept):
+            kept.append(bars)
+            work.crosswalks.append(crossing.measure(bars, work.picture, float(score)))
+    return work
+
+
+def locate(work: Work) -> Work:
+    """Put each crossing on the road, and drop those that have the wrong size there."""
+    ground, picture, work.picture = work.ground, work.picture, None
+    if ground and picture and work.crosswalks:
+        hidden_m = work.settings.hidden_m
+        lanes = pitch.from_lanes(work.stripes, picture, ground, hidden_m)
+        road_pitch = pitch.Pitch(0.0, ground.pitch_sigma_rad).fused(lanes)
+        located = [(found, ranging.locate(found, ground, road_pitch, hidden_m)) for found in work.crosswalks]
+        work.crosswalks = [found for found, detection in located if detection]
+        work.detections = [detection for _, detection in located if detection]
+    return work
+
+
+STAGES: tuple[Callable[[Work], Work], ...] = (
+    reduce,
+    find_segments,
+    pair_edges,
+    group_stripes,
+    check_groups,
+    locate,
+)
+
+
+def finish(work: Work) -> Work:
+    """Run every stage."""
+    return functools.reduce(lambda work, stage: stage(work), STAGES, work)
+
+
+def warm_up() -> None:
+    """Compile or load the kernels, so that the first frame is as fast as the rest."""
+    stripes_px = np.tile(np.repeat(np.array([60, 200], np.uint8), 8), (48, 4))
+    finish(start("", Frame(0, "", stripes_px), CameraSettings()))
+    check.bundled()

@@ -1,0 +1,53 @@
+"""The grey image that all later stages work on, and its coarser copies."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+COLUMNS = 640
+"""Perspective leaves a distant stripe many columns but few rows, so columns are reduced first."""
+LEVELS = 4
+SMALLEST_PX = 16
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The rows of a frame that can show road. Integer coordinates are pixel centres."""
+
+    grey: np.ndarray
+    scale_u: float
+    scale_v: float
+    """Frame pixels per column and per row."""
+    top_px: int
+    """The frame row at which the picture starts."""
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, top_px: int) -> "Picture":
+        grey = pixels[top_px:]
+        if grey.ndim == 3:
+            grey = cv2.cvtColor(grey, cv2.COLOR_BGR2GRAY)
+        height, width = grey.shape
+        size = min(width, COLUMNS), max(1, height // max(1, width // (2 * COLUMNS)))
+        if width > 2 * COLUMNS:  # Linear interpolation alone would skip pixels, and keep their noise.
+            grey = cv2.blur(grey, (width // (2 * COLUMNS) | 1, 1))
+        grey = cv2.resize(grey, size, interpolation=cv2.INTER_LINEAR)
+        return cls(grey, width / size[0], height / size[1], top_px)
+
+    @property
+    def aspect(self) -> float:
+        """Multiply a slope in columns per row by this to get the slope in the frame."""
+        return self.scale_u / self.scale_v
+
+    def to_frame(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """Frame pixels (..., 2) of picture coordinates."""
+        return np.stack([(u + 0.5) * self.scale_u - 0.5, (v + 0.5) * self.scale_v - 0.5 + self.top_px], -1)
+
+    def levels(self) -> list[np.ndarray]:
+        """The picture, then copies of half the size each."""
+        levels = [self.grey]
+        while len(levels) < LEVELS and min(levels[-1].shape) >= SMALLEST_PX:
+            rows, columns = (n // 2 for n in levels[-1].shape)
+            even = levels[-1][: 2 * rows, : 2 * columns]
+            levels.append(cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA))
+        return levels

@@ -1,0 +1,1 @@
+"""Training of the learned check. Nothing here runs on a vehicle."""

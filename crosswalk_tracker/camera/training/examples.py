@@ -1,0 +1,86 @@
+"""Labelled candidates: what the first stages find in altered copies of labelled images."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from crosswalk_tracker.camera import detector, features
+from crosswalk_tracker.camera.settings import CameraSettings
+from crosswalk_tracker.evaluation.labels import Label, mask
+from perception_io.readings import Frame
+
+UNSURE_WEIGHT = 0.25
+"""Of a false candidate in an image whose labels may omit a crossing."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: np.ndarray
+    truth: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list["Examples"]) -> "Examples":
+        return cls(*(np.concatenate([vars(part)[name] for part in parts]) for name in cls.__annotations__))
+
+
+def altered(grey: np.ndarray, label: Label, rng: np.random.Generator) -> tuple[np.ndarray, Label]:
+    """The same street through another camera.
+
+    Stretching rows is a change of camera height and shearing them a step sideways, so the road stays a road.
+    """
+    height, width = grey.shape
+    size = min(1.0, rng.uniform(400, 2000) / width) * np.array([width, height])
+    zoom, roll = rng.choice((1.0, rng.uniform(1.0, 1.8))), rng.normal(0, 0.04)
+    stretch = np.array([[rng.choice((-1, 1)), rng.normal(0, 0.3)], [0, np.exp(rng.normal(0, 0.2))]])
+    linear = size[0] / width * zoom * np.array([[1, -roll], [roll, 1]]) @ stretch
+    centre = np.array([width, height]) * (0.5 + (1 - 1 / zoom) * rng.uniform((-0.5, 0), (0.5, 0.4)))
+    shift = size / 2 - linear @ centre
+    frame_size = int(size[0]), int(size[1])
+    grey = cv2.warpAffine(grey, np.column_stack([linear, shift]), frame_size, borderMode=cv2.BORDER_REPLICATE)
+
+    if rng.random() < 0.4:
+        grey = cv2.GaussianBlur(grey, (0, 0), rng.uniform(0.5, 1.6))
+    tone = (np.arange(256) / 255) ** np.exp(rng.normal(0, 0.3)) * rng.uniform(120, 320) + rng.uniform(0, 30)
+    grey = cv2.LUT(grey, np.clip(tone, 0, 255).astype(np.uint8))
+    if rng.random() < 0.3:
+        grey = cv2.add(grey, rng.integers(rng.integers(4, 16), size=grey.shape, dtype=np.uint8))
+    if rng.random() < 0.4:
+        grey = cv2.imdecode(
+            cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 90))))[1], 0
+        )
+    moved = {
+        name: [np.array(outline) @ linear.T + shift for outline in getattr(label, name)]
+        for name in ("crosswalks", "ignore")
+    }
+    return grey, label.model_copy(update=moved)
+
+
+def examples(pixels: np.ndarray, label: Label) -> Examples:
+    """One image's candidates. Those partly on a crossing, or on a scrap of one, teach nothing and are left out."""
+    work = detector.start("", Frame(0, "", pixels), CameraSettings())
+    for stage in detector.STAGES[: detector.STAGES.index(detector.check_groups)]:
+        work = stage(work)
+    if not work.picture or not len(work.bars):
+        return Examples(np.empty((0, len(features.NAMES))), np.empty(0, bool), np.empty(0))
+
+    bars, starts = work.bars, features.group_starts(work.bars)
+    v = bars["top"] + (bars["bottom"] - bars["top"]) * np.linspace(0.1, 0.9, 5)[:, None]
+    points = np.rint(work.picture.to_frame(bars["u"] + bars["slope"] * v, v)).astype(int)
+    column, row = np.clip(points, 0, np.array(pixels.shape[1::-1]) - 1).T
+    labelled = mask(pixels.shape, label.crosswalks)
+    excused = mask(pixels.shape, label.crosswalks + label.ignore)
+    on_label, on_excused = (
+        np.add.reduceat(area[row, column].mean(axis=1), starts) / np.diff(starts, append=len(bars))
+        for area in (labelled, excused)
+    )
+    areas = (bars["bottom"] - bars["top"]) * (bars["period"] + bars["fan"] * v[2])
+    area_px = np.add.reduceat(areas, starts) * work.picture.scale_u * work.picture.scale_v
+    cover = area_px * max(1, len(label.crosswalks)) / max(1, np.count_nonzero(labelled))
+    truth = (on_label >= 0.6) & (cover > 0.12)
+    weights = np.where(
+        truth, np.minimum(2 * cover, 1), (on_excused < 0.2) * (1 if label.complete else UNSURE_WEIGHT)
+    )
+    keep = weights > 0
+    return Examples(features.describe(bars, work.picture)[keep], truth[keep], weights[keep])
