@@ -54,6 +54,7 @@ class Drive:
         self.lidar = Lidar(self.spec, self.world, self._rng(3))
         self._truth = Truth(self.world, self.vehicle)
         self.topics = {name: Topic(name, s.type, len(s.stamps_ns)) for name, s in self._streams().items()}
+        self.types = {name: topic.type for name, topic in self.topics.items()}
         self.problems: list[str] = []
 
     def messages(self, topics: Collection[str] | None = None) -> Iterator[MadeRecord]:
