@@ -1,0 +1,146 @@
+"""A scan in, the crossings in it out."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from crosswalk_tracker.lidar.crossing import crossing_of
+from crosswalk_tracker.lidar.grid import BLOCK_M, CELL_M, Grid
+from crosswalk_tracker.lidar.ground import Road, find_road, project
+from crosswalk_tracker.lidar.paint import Paint, draw, paint_of
+from crosswalk_tracker.lidar.seeds import PIXEL_M, TILE, periodic_tiles, refine
+from crosswalk_tracker.lidar.settings import LidarSettings
+from crosswalk_tracker.lidar.stripes import follow
+from crosswalk_tracker.observation import Detection, Observation, View
+from crosswalk_tracker.tracking.ego import EgoMotion, EgoState, Step
+from perception_io.readings import Scan
+
+ACCUMULATE_NS, ACCUMULATE_M = 2_500_000_000, 8.0  # Beyond these, odometry's drift smears the stripes.
+ROAD_POINTS_NS = 1_000_000_000
+MAX_SEEDS = 14  # Bounds the time spent on a cluttered scene.
+MIN_SCORE = 0.2
+ODOMETRY_ERROR = 0.01
+UNTIMED_S, TIMED_S = 0.015, 0.004  # How well it is known when a return was measured.
+LANE_M, MAX_RING_GAP_M = 3.6, 5.0  # A crossing can lie unseen in a longer gap.
+STILL = Step(0j, 0.0)
+
+
+class LidarDetector:
+    """Keeps the last few scans, so one instance serves one sensor and one thread."""
+
+    def __init__(self, sensor: str, settings: LidarSettings) -> None:
+        self._sensor, self._grid = sensor, Grid.covering(settings)
+        self._scans: deque[tuple[int, Paint]] = deque(maxlen=settings.accumulate_scans)
+        self._road_points: Scan | None = None
+
+    @staticmethod
+    def warm_up() -> None:
+        """Compile the kernels, or load them from their cache, by finding a crossing on a flat road."""
+        x_m, y_m = np.mgrid[4:20:0.2, -5:5:0.1].reshape(2, -1).astype(np.float32)
+        intensity = np.where((np.abs(x_m - 12) < 2) & (y_m % 1 < 0.5), np.float32(5), np.float32(1))
+        scan = Scan(0, "", np.stack([x_m, y_m, 0 * x_m], axis=1), intensity)
+        LidarDetector("", LidarSettings()).observe(scan, np.eye(4), EgoMotion())
+
+    def use_road_points(self, scan: Scan) -> None:
+        """Offer the points of a recent scan that segmentation calls road. Any thread may call this."""
+        self._road_points = scan
+
+    def observe(self, scan: Scan, base_from_lidar: np.ndarray, ego: EgoMotion) -> Observation:
+        state = ego.at(scan.stamp_ns)
+        heights = project(scan, base_from_lidar, state, self._grid)
+        known = self._known_road(scan.stamp_ns, base_from_lidar, ego)
+        road = find_road(heights, self._grid, scan.stamp_ns, known)
+        if road is None:
+            return self._blind(scan, road, "no returns from the road; check the sensor and its mount")
+        if scan.intensity is None:
+            return self._blind(scan, road, "its clouds have no intensity field, so paint cannot be seen")
+        paint = paint_of(road, self._grid)
+        if paint is None:
+            return self._blind(scan, road, "its intensity is too flat to show paint")
+
+        scans = self._accumulate(scan.stamp_ns, paint, ego)
+        picture = draw(scans, self._grid)
+        view = self._view(picture, road)
+        if view is None:
+            return self._blind(scan, road, "no returns from the road ahead; check the sensor and its mount")
+        detections = self._search(picture, _blur_m(scan, state, scans[0][1]))
+        return Observation(self._sensor, scan.stamp_ns, view, detections, road=road.plane)
+
+    def _blind(self, scan: Scan, road: Road | None, reason: str) -> Observation:
+        return Observation(self._sensor, scan.stamp_ns, None, (), reason, road.plane if road else None)
+
+    def _known_road(self, stamp_ns: int, base_from_lidar: np.ndarray, ego: EgoMotion) -> np.ndarray | None:
+        """The blocks that segmentation last called road, if that is recent."""
+        labelled = self._road_points
+        if labelled is None or abs(stamp_ns - labelled.stamp_ns) > ROAD_POINTS_NS:
+            return None
+        step = ego.step(labelled.stamp_ns, stamp_ns) or STILL
+        origin, axis = step.carry(0j), step.carry(1 + 0j) - step.carry(0j)
+        now_from_then = np.eye(4)
+        now_from_then[:2] = [[axis.real, -axis.imag, 0, origin.real], [axis.imag, axis.real, 0, origin.imag]]
+        return np.isfinite(project(labelled, now_from_then @ base_from_lidar, None, self._grid).lowest_m)
+
+    def _accumulate(self, stamp_ns: int, paint: Paint, ego: EgoMotion) -> list[tuple[Paint, Step]]:
+        """The scans that odometry can carry to this one, oldest first."""
+        if self._scans and stamp_ns <= self._scans[-1][0]:
+            self._scans.clear()
+        self._scans.append((stamp_ns, paint))
+        earlier = [
+            (old, step)
+            for old_ns, old in self._scans
+            if 0 < stamp_ns - old_ns <= ACCUMULATE_NS
+            and (step := ego.step(old_ns, stamp_ns))
+            and abs(step.shift_m) <= ACCUMULATE_M
+        ]
+        return [*earlier, (paint, STILL)]
+
+    def _search(self, picture: np.ndarray, blur_m: float) -> tuple[Detection, ...]:
+        found: list[Detection] = []
+        tried = 0
+        for tile in periodic_tiles(picture, self._grid):
+            middle_m = tile.corner_m + TILE * PIXEL_M * (0.5 + 0.5j)
+            if any(_explains(d, middle_m, tile.wave * 1j, TILE * PIXEL_M / 2) for d in found):
+                continue
+            if (tried := tried + 1) > MAX_SEEDS:
+                break
+            seed = refine(tile)
+            if seed is None or any(_explains(d, seed.centre_m, seed.along, 0.5) for d in found):
+                continue
+            detection = crossing_of(seed, follow(picture, self._grid, seed), blur_m)
+            if detection and detection.score >= MIN_SCORE:
+                found.append(detection)
+        return tuple(found)
+
+    def _view(self, picture: np.ndarray, road: Road) -> View | None:
+        """The lane ahead is seen up to the first long gap: a vehicle's shadow, or rings too far apart."""
+        side, first = int(LANE_M / 2 / CELL_M), int(-self._grid.corner_m.real / CELL_M)
+        lane = picture[first:, self._grid.columns // 2 - side : self._grid.columns // 2 + side] >= 0
+        strips = lane.reshape(-1, 8, 2 * side).any(axis=1)
+        seen_m = (np.flatnonzero(strips.sum(axis=1) > side / 2) + 0.5) * 2 * BLOCK_M
+        if not len(seen_m):
+            return None
+        gaps = np.flatnonzero(np.diff(seen_m) > MAX_RING_GAP_M)
+        far_m = seen_m[gaps[0] if len(gaps) else -1]
+        bearings_rad = np.angle(road.points_m[:: 1 + len(road.points_m) // 500])
+        right_rad, left_rad = np.clip([bearings_rad.min(), bearings_rad.max()], -math.pi / 2, math.pi / 2)
+        return View(float(seen_m[0]), float(far_m), float(right_rad), float(left_rad))
+
+
+def _blur_m(scan: Scan, state: EgoState | None, oldest: Step) -> float:
+    speed_mps = abs(state.velocity_mps) if state else 10.0
+    timing_s = UNTIMED_S if scan.time_s is None or state is None else TIMED_S
+    return math.hypot(speed_mps * timing_s, ODOMETRY_ERROR * abs(oldest.shift_m))
+
+
+def _explains(detection: Detection, point_m: complex, along: complex, margin_m: float) -> bool:
+    """Whether stripes that run `along` near a point belong to a crossing that is already found."""
+    stripes = complex(math.cos(detection.stripe_rad), math.sin(detection.stripe_rad))
+    if abs((along / stripes).imag) > 0.5 * abs(along):
+        margin_m = 0.0
+    normal = complex(math.cos(detection.heading_rad), math.sin(detection.heading_rad))
+    local_m = (point_m - complex(detection.x_m, detection.y_m)) / normal
+    sideways_m = local_m.imag - local_m.real * (stripes / normal).imag / (stripes / normal).real
+    return -margin_m < local_m.real < detection.depth_m + margin_m and abs(
+        sideways_m
+    ) < detection.width_m / 2 + min(margin_m, 1.0)
