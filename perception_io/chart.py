@@ -25,7 +25,7 @@ class _Mark(NamedTuple):
 
 @dataclass
 class Chart:
-    """Marks with one label share a colour and an entry in the legend. Values that are not finite leave gaps."""
+    """Marks with one label share a colour and a legend entry. Values that are not finite leave gaps."""
 
     x_label: str
     y_label: str = ""
