@@ -1,10 +1,14 @@
 """The `crosswalk` command."""
 
 from crosswalk_tracker.commands.generate import generate
+from crosswalk_tracker.commands.launch import launch
+from crosswalk_tracker.commands.schedule import schedule
 from perception_io import console
 
 app = console.new_app("Distance to the next zebra crossing, from cameras and LiDARs.")
 app.command()(generate)
+app.command()(launch)
+app.command()(schedule)
 
 
 def main() -> None:

@@ -1,0 +1,59 @@
+"""`crosswalk launch`."""
+
+import contextlib
+import signal
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crosswalk_tracker.commands.options import Overrides, Params, Schedule
+
+
+def launch(
+    bag: Annotated[
+        Path | None, typer.Option("--bag", metavar="BAG", help="Replay this, on this host only.")
+    ] = None,
+    domain: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="ROS domain; by default yours, or an unused one for a bag."),
+    ] = None,
+    rate: Annotated[float, typer.Option(help="Speed of the replay.")] = 1.0,
+    loop: Annotated[bool, typer.Option("--loop", help="Replay until stopped.")] = False,
+    namespace: Annotated[str, typer.Option(metavar="NAME", help="Namespace of nodes and outputs.")] = "",
+    remap: Annotated[
+        list[str] | None, typer.Option(metavar="FROM:=TO", help="A ROS remapping; may be repeated.")
+    ] = None,
+    params: Params = None,
+    schedule: Schedule = None,
+    overrides: Overrides = None,
+) -> None:
+    """Run the live nodes, on sensors or on a bag, until Ctrl-C."""
+    from crosswalk_tracker.nodes.graph import Playback, replay_graph, vehicle_graph
+    from crosswalk_tracker.settings import load
+    from perception_io.errors import InputError
+    from perception_io.ros.supervisor import Supervisor
+
+    settings = load(params, schedule, overrides or ())
+    rules = [*(remap or ()), *([f"__ns:=/{namespace.strip('/')}"] if namespace else ())]
+    ros_arguments = ["--ros-args", *(word for rule in rules for word in ("-r", rule))]
+    if not bag and (loop or rate != 1):
+        raise InputError("--loop and --rate need --bag")
+
+    def interrupt(*_: object) -> None:
+        for number in stopping:  # a second signal must not cut the clean-up short
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    stopping = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    for number in stopping:
+        signal.signal(number, interrupt)
+    with contextlib.suppress(KeyboardInterrupt):
+        if bag:
+            graph = replay_graph(settings, Playback(bag, rate, loop), domain, ros_arguments)
+        else:
+            graph = vehicle_graph(settings, domain, ros_arguments)
+        with Supervisor(graph.processes, graph.workspace) as supervisor:
+            while supervisor.poll():
+                time.sleep(0.1)

@@ -1,0 +1,64 @@
+"""One process of the graph: `python -m crosswalk_tracker.nodes NAME WORKSPACE [--ros-args ...]`."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+from rclpy.exceptions import NameValidationException
+
+from crosswalk_tracker.nodes.graph import PLAYER, SETTINGS_FILE
+from crosswalk_tracker.settings import Settings
+from crosswalk_tracker.topics import SENSOR_TYPES, sensor_topic
+from perception_io.errors import InputError
+from perception_io.parameters import build, read_parameters
+from perception_io.ros import parameters
+from perception_io.ros.feeds import Feed, Frames
+from perception_io.ros.node import Job, RowNode
+from perception_io.ros.process import launched, ros_context
+from perception_io.ros.workspace import Workspace
+
+
+def make_job(node: RowNode, settings: Settings) -> Job:
+    """The row's job. Each imports only what it runs, since start-up time is mostly imports."""
+    row = settings.schedule[node.row_name]
+    if row.task == "tracker":
+        from crosswalk_tracker.nodes.tracker import TrackerJob
+
+        return TrackerJob(node, settings)
+
+    topic, choose = settings.sensor(row.sensor).topic, partial(sensor_topic, settings, row.sensor)
+    feed = Feed(node, topic, SENSOR_TYPES[row.sensor_kind], choose, f"sensors.{row.sensor}.topic")
+    frames = Frames(feed, claims=node.workspace.path / f"{row.sensor}.{row.task}.claims")
+    if row.task == "segmentation":
+        from crosswalk_tracker.outputs.topics import labelled_points
+        from spvnas_pipeline.node import SegmentationJob
+
+        output = labelled_points(row.sensor).topic
+        return SegmentationJob(
+            node, settings.segmentation, frames, output, settings.realtime.idle_segmentation
+        )
+
+    from crosswalk_tracker.nodes.detector import CameraJob, LidarJob
+
+    return (CameraJob if row.task == "camera" else LidarJob)(node, settings, row, frames)
+
+
+def main(name: str, workspace: Workspace, ros_arguments: list[str]) -> None:
+    values = read_parameters(workspace.path / SETTINGS_FILE)
+    with launched(workspace) as stop, ros_context(ros_arguments) as context:
+        if name == PLAYER:
+            from crosswalk_tracker.nodes.player import Player
+
+            Player(context, workspace, build(Settings, values), stop).run()
+        else:
+            node = RowNode(name, context, workspace)
+            settings = build(Settings, values | parameters.take_overrides(node))
+            parameters.declare(node, settings)
+            node.run(make_job(node, settings), settings.schedule[name], stop)
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1], Workspace(Path(sys.argv[2])), sys.argv[3:])
+    except (InputError, OSError, NameValidationException) as error:
+        sys.exit(f"error: {sys.argv[1]}: {error}")

@@ -1,0 +1,149 @@
+"""Camera and LiDAR rows: claim a frame, run the task, and publish or hand on the result."""
+
+from abc import abstractmethod
+from typing import Any
+
+from crosswalk_tracker.nodes.surroundings import Surroundings
+from crosswalk_tracker.observation import Observation
+from crosswalk_tracker.outputs import topics
+from crosswalk_tracker.outputs.detections import detections_message
+from crosswalk_tracker.schedule.table import Row
+from crosswalk_tracker.settings import Settings
+from crosswalk_tracker.tasks import CameraTask, DetectorTask, LidarTask
+from crosswalk_tracker.topics import info_topic
+from perception_io.clouds import cloud_records, decode_cloud
+from perception_io.messages import header, image
+from perception_io.ros import realtime
+from perception_io.ros.diagnostics import OK, WARN
+from perception_io.ros.exchange import Mailbox
+from perception_io.ros.feeds import Frames, topics_near
+from perception_io.ros.node import Job, RowNode
+from perception_io.ros.ports import Inlet, Outlet
+from perception_io.topics import CAMERA_INFO
+
+SLICE_MS = 20  # longer than anyone else's, so a consumer of the distance preempts a detector when it wakes
+
+
+class DetectorJob(Job):
+    _task: DetectorTask
+    _source: Frames | Mailbox
+
+    def __init__(self, node: RowNode, settings: Settings, row: Row) -> None:
+        self._node, self._settings, self._row = node, settings, row
+        self._sensors = sorted(settings.sensor_kinds())
+        self._around = Surroundings(node, settings)
+        self._detections = Outlet(node, *topics.DETECTIONS, depth=10)
+        self._blind_reason = ""
+
+    def warm_up(self) -> None:
+        self._task.warm_up()
+
+    def settle(self, cpu: int | None) -> dict[str, str]:
+        # No real-time priority: a flood of frames must not starve the rest of the vehicle.
+        realtime.set_time_slice(SLICE_MS)
+        return {"pinned": realtime.pin(cpu), "priority": "ordinary"}
+
+    def connect(self) -> None:
+        if isinstance(self._source, Frames):
+            self._source.feed.connect()
+            self._around.odometry.connect()
+
+    def wait(self, timeout_s: float) -> None:
+        self._source.wait(timeout_s)
+
+    def step(self) -> bool:
+        given = self._source.take()
+        self._around.update()
+        if given is None:
+            return False
+        with self._around.refusals:
+            self._process(given)
+        return True
+
+    def report(self) -> tuple[bytes, list[str], dict[str, object]]:
+        silence = self._source.feed.problem if isinstance(self._source, Frames) else ""
+        blind = self._blind_reason and f"{self._row.sensor} is blind: {self._blind_reason}"
+        problems = list(filter(None, [silence or blind, self._around.refusals.problem]))
+        figures: dict[str, object] = {f"{stage}_ms": ms for stage, ms in self._task.stage_ms.items()}
+        figures |= {"dropped_frames": self._source.dropped, "refused": self._around.refusals.count}
+        return WARN if problems else OK, problems, figures
+
+    @abstractmethod
+    def _process(self, given: Any) -> None:
+        """Run the task on a message or on an earlier stage's work."""
+
+    def _publish(self, observation: Observation) -> None:
+        self._detections.publish(detections_message(observation, self._sensors, self._settings.base_frame))
+        self._blind_reason = observation.blind_reason
+
+
+class CameraJob(DetectorJob):
+    _task: CameraTask
+
+    def __init__(self, node: RowNode, settings: Settings, row: Row, frames: Frames) -> None:
+        super().__init__(node, settings, row)
+        self._task = CameraTask(settings, row, self._around.rig, self._around.ego)
+        self._source = self._mailbox(row.first_stage) if row.first_stage else frames
+        self._next = self._mailbox(row.next_stage) if row.next_stage else None
+        self._road = Mailbox(node.workspace.path / "road")
+        self._info, self._info_topic = Inlet(node, depth=1), settings.sensor(row.sensor).info_topic
+        self._overlay = Outlet(node, *topics.overlay(row.sensor))
+
+    def connect(self) -> None:
+        super().connect()
+        if isinstance(self._source, Mailbox) or not self._source.feed.topic:
+            return
+        sensor, rig = self._row.sensor, self._around.rig
+        if not self._info_topic:
+            # The image topic's real name says where its CameraInfo is, and whether it is rectified.
+            topic = self._node.resolve_topic_name(self._source.feed.topic)
+            rig.settings = self._settings.with_sensor(sensor, topic=topic)
+            with self._around.refusals:
+                self._info_topic = info_topic(rig.settings, sensor, topics_near(self._node))
+        if self._info_topic:
+            self._info.follow(self._info_topic, [CAMERA_INFO])
+
+    def _process(self, given: Any) -> None:
+        if info := self._info.take():
+            self._around.rig.add_camera_info(self._row.sensor, info.message)
+        self._task.road = self._road.peek()
+        result = self._task.run(given)
+        if isinstance(result, Observation):
+            self._publish(result)
+        elif self._next:
+            self._blind_reason = ""
+            self._next.put(result)
+        # Only a row that runs every stage has both the picture and what was found in it.
+        frame = self._task.reading
+        if frame and not self._next and self._overlay.wanted and (pixels := self._task.overlay()) is not None:
+            self._overlay.publish({"header": header(frame.stamp_ns, frame.frame_id), **image(pixels)})
+
+    def _mailbox(self, stage: int) -> Mailbox:
+        return Mailbox(self._node.workspace.path / f"{self._row.sensor}.stage_{stage}")
+
+
+class LidarJob(DetectorJob):
+    _task: LidarTask
+
+    def __init__(self, node: RowNode, settings: Settings, row: Row, frames: Frames) -> None:
+        super().__init__(node, settings, row)
+        self._task = LidarTask(settings, row, self._around.rig, self._around.ego)
+        self._source = frames
+        self._road = Mailbox(node.workspace.path / "road")
+        self._labelled = Inlet(node, depth=1)
+        if any(
+            other.task == "segmentation" and other.sensor == row.sensor
+            for other in settings.schedule.values()
+        ):
+            self._labelled.open(*topics.labelled_points(row.sensor))
+
+    def _process(self, given: Any) -> None:
+        observation = self._task.run(given)
+        self._publish(observation)
+        if observation.road:
+            self._road.put(observation.road)
+        # Labels serve the next scan, so they never delay this one.
+        if labelled := self._labelled.take():
+            self._task.use_labels(
+                decode_cloud(labelled.message), cloud_records(labelled.message)["label"].ravel()
+            )

@@ -1,0 +1,101 @@
+"""The processes of a live graph: names, commands and environments. Launchers only start and stop them."""
+
+import dataclasses
+import json
+import logging
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from crosswalk_tracker.settings import CONFIG, Settings
+from crosswalk_tracker.topics import assign_topics, rig_topics
+from perception_io.bags import Bag
+from perception_io.errors import InputError
+from perception_io.parameters import dump_settings
+from perception_io.ros.environment import live_environment, private_environment, require_ros
+from perception_io.ros.supervisor import Process
+from perception_io.ros.workspace import Workspace
+from perception_io.topics import TF_MESSAGE
+
+PLAYER = "bag_player"
+SETTINGS_FILE, PLAYBACK_FILE, TRANSFORMS_FILE = "settings.yaml", "playback.json", "transforms.json"
+
+SHARED_MEMORY_PROFILE = CONFIG / "fastdds.xml"
+ANY_DRIVER_PROFILE = CONFIG / "fastdds_any_driver.xml"
+
+# Parallelism comes from the table. Pools inside a row would spin on the other rows' cores.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1", "NUMBA_NUM_THREADS": "1"}
+EVERY_PROCESS = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Playback:
+    bag: Path
+    rate: float = 1.0
+    loop: bool = False
+
+
+@dataclass(frozen=True)
+class Graph:
+    settings: Settings
+    processes: list[Process]
+    workspace: Workspace
+    """Whoever runs the processes closes it afterwards."""
+    environment: Mapping[str, str]
+    """In which a viewer or any other node meets the graph."""
+
+
+def vehicle_graph(settings: Settings, domain: int | None = None, ros_arguments: Sequence[str] = ()) -> Graph:
+    """The rows of the table on live sensors, in the user's own domain unless one is given."""
+    require_ros()
+    return _graph(settings, live_environment(ANY_DRIVER_PROFILE, domain), ros_arguments, [])
+
+
+def replay_graph(
+    settings: Settings, playback: Playback, domain: int | None = None, ros_arguments: Sequence[str] = ()
+) -> Graph:
+    """The same rows and a bag player, on this host only, in an unused domain unless one is given."""
+    require_ros()
+    if not 0.01 <= playback.rate <= 100:
+        raise InputError(f"the rate must be between 0.01 and 100, not {playback.rate:g}")
+    with Bag(playback.bag) as bag:
+        settings = assign_topics(settings, bag.types).model_copy(update={"use_sim_time": True})
+        static = [topic for topic in rig_topics(settings, bag.types) if bag.types[topic] == TF_MESSAGE]
+        links = (
+            [link for record in bag.messages(static) for link in record.message().transforms]
+            if static
+            else []
+        )
+    environment = private_environment(SHARED_MEMORY_PROFILE, domain)
+    graph = _graph(settings, environment, ros_arguments, [PLAYER])
+    (graph.workspace.path / PLAYBACK_FILE).write_text(json.dumps(dataclasses.asdict(playback), default=str))
+    # Rows get the static transforms from here and not from a topic, so a replay needs no tf2_msgs.
+    transforms = {"transforms": [dataclasses.asdict(link) for link in links]}
+    (graph.workspace.path / TRANSFORMS_FILE).write_text(json.dumps(transforms))
+    log.info("replaying on this host only, with ROS_DOMAIN_ID=%s", environment["ROS_DOMAIN_ID"])
+    return graph
+
+
+def _graph(
+    settings: Settings, environment: dict[str, str], ros_arguments: Sequence[str], players: list[str]
+) -> Graph:
+    if PLAYER in settings.schedule:
+        raise InputError(f"{PLAYER!r} is the name of the bag player; rename that row")
+    tasks = {name: row.task for name, row in settings.schedule.items()}
+    # Segmentation goes first because it takes longest to start.
+    names = [*sorted(tasks, key=lambda name: tasks[name] != "segmentation"), *players]
+    workspace = Workspace.create(names)
+    (workspace.path / SETTINGS_FILE).write_text(dump_settings(settings))
+    processes = [
+        Process(
+            name,
+            [sys.executable, "-m", "crosswalk_tracker.nodes", name, str(workspace.path), *ros_arguments],
+            environment | EVERY_PROCESS | ({} if tasks.get(name) == "segmentation" else ONE_THREAD),
+            ends_graph=name == PLAYER,
+        )
+        for name in names
+    ]
+    return Graph(settings, processes, workspace, environment)

@@ -1,0 +1,80 @@
+"""The tracker's row. One thread reads, fuses and publishes, so nothing competes for the interpreter."""
+
+import time
+
+from crosswalk_tracker.nodes.surroundings import Surroundings
+from crosswalk_tracker.outputs import topics
+from crosswalk_tracker.outputs.detections import decode_detections
+from crosswalk_tracker.outputs.estimates import estimate_messages
+from crosswalk_tracker.outputs.markers import markers_message
+from crosswalk_tracker.settings import Settings
+from crosswalk_tracker.tracking.tracker import Tracker
+from perception_io.ros import realtime
+from perception_io.ros.clock import SimulatedClock
+from perception_io.ros.diagnostics import ERROR, OK, WARN
+from perception_io.ros.node import Job, RowNode
+from perception_io.ros.ports import CLOCK, Inlet, Outlet
+
+TICKS_KEPT = 10  # for a reliable subscriber that stalls; what is older is of no use to a controller
+
+
+class TrackerJob(Job):
+    def __init__(self, node: RowNode, settings: Settings) -> None:
+        self._settings = settings
+        self._sensors = sorted(settings.sensor_kinds())
+        self._around = Surroundings(node, settings)
+        detected = sorted(
+            {row.sensor for row in settings.schedule.values() if row.task in ("camera", "lidar")}
+        )
+        self._tracker = Tracker(settings.tracker, self._around.ego, settings.front_offset_m, detected)
+        self._detections = Inlet(node, depth=32).open(*topics.DETECTIONS)
+        self._clock, self._clock_ticks = SimulatedClock(), Inlet(node, depth=1)
+        if settings.use_sim_time:
+            self._clock_ticks.open(*CLOCK)
+        outputs = (topics.DISTANCE, topics.PATH_DISTANCE, topics.TRACKS)
+        self._outlets = {output: Outlet(node, *output, depth=TICKS_KEPT) for output in outputs}
+        self._markers, self._marked_ns = Outlet(node, *topics.MARKERS), 0
+
+    def warm_up(self) -> None:
+        self._estimate = self._tracker.tick(self.now_ns(), time.monotonic_ns())
+
+    def settle(self, cpu: int | None) -> dict[str, str]:
+        return {"pinned": realtime.pin(cpu), "priority": realtime.run_first(self._settings.realtime.priority)}
+
+    def connect(self) -> None:
+        self._around.odometry.connect()
+
+    def step(self) -> bool:
+        self._clock.follow(self._clock_ticks.take())
+        self._around.update()
+        now_ns, steady_ns = self.now_ns(), time.monotonic_ns()
+        for received in self._detections.drain():
+            with self._around.refusals:
+                self._tracker.add(decode_detections(received.message, self._sensors), now_ns, steady_ns)
+        self._estimate = self._tracker.tick(now_ns, steady_ns)
+
+        base_frame = self._settings.base_frame
+        for output, fields in estimate_messages(self._estimate, base_frame):
+            self._outlets[output].publish(fields)
+        if steady_ns - self._marked_ns > topics.MARKER_PERIOD_NS and self._markers.wanted:
+            self._marked_ns = steady_ns
+            self._markers.publish(markers_message(self._estimate, base_frame, self._settings.front_offset_m))
+        return True
+
+    def now_ns(self) -> int:
+        if self._settings.use_sim_time:
+            return self._clock.now_ns(time.monotonic_ns()) or 0
+        return time.time_ns()
+
+    def report(self) -> tuple[bytes, list[str], dict[str, object]]:
+        refusals, estimate = self._around.refusals, self._estimate
+        problems = [*estimate.notes, self._around.odometry.problem, refusals.problem]
+        if self._settings.use_sim_time and not self._clock.is_running(time.monotonic_ns()):
+            problems = ["use_sim_time is set, and /clock is not running"]
+        problems = list(dict.fromkeys(filter(None, problems)))
+        level = ERROR if estimate.state == "blind" else WARN if problems else OK
+        return (
+            level,
+            problems,
+            {"state": estimate.state, "tracks": len(estimate.tracks), "refused": refusals.count},
+        )

@@ -1,0 +1,1 @@
+"""What the nodes publish, as nested dictionaries that need no ROS."""

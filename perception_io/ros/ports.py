@@ -1,0 +1,174 @@
+"""Subscriptions that are read when the reader chooses, and publishers of plain dictionaries."""
+
+import array
+import importlib
+import time
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+CLOCK = ("/clock", "rosgraph_msgs/msg/Clock")
+
+
+def message_class(type_name: str) -> Any:
+    """The class of `package/msg/Name`. ImportError if that package is not installed."""
+    package, _, name = type_name.split("/")
+    return getattr(importlib.import_module(f"{package}.msg"), name)
+
+
+def qos(depth: int, reliable: bool = True, latched: bool = False) -> QoSProfile:
+    """Keeps the newest `depth` messages, so that neither side ever waits for the other."""
+    return QoSProfile(
+        depth=depth,
+        reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+        durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+    )
+
+
+class Offer(NamedTuple):
+    node: str
+    type: str
+    reliable: bool
+    latched: bool
+
+
+def offered(node: Node, topic: str) -> list[Offer]:
+    """What each publisher of `topic` offers."""
+    return [
+        Offer(
+            publisher.node_name,
+            publisher.topic_type,
+            publisher.qos_profile.reliability == ReliabilityPolicy.RELIABLE,
+            publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL,
+        )
+        for publisher in node.get_publishers_info_by_topic(topic)
+    ]
+
+
+class Received(NamedTuple):
+    message: Any
+    published_ns: int
+    """On the publisher's system clock."""
+    arrived_ns: int
+    """On the monotonic clock."""
+    sequence: int
+    """The publisher's count; 0 on Humble."""
+
+
+class _NeverExecuted(ReentrantCallbackGroup):
+    def can_execute(self, entity: Any) -> bool:
+        return False
+
+
+class Inlet:
+    """A subscription that the executor leaves alone.
+
+    An executor spends about 0.4 ms of Python on each message, at a moment of its own choosing, and
+    holds the interpreter lock meanwhile. Taking messages in the slot costs a tenth and disturbs nothing.
+    """
+
+    def __init__(self, node: Node, depth: int, raw: bool = False) -> None:
+        self._node, self._depth, self._raw = node, depth, raw
+        self._subscription: Any = None
+        self._terms: tuple[str, str, bool, bool] | None = None
+        self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
+
+    def open(self, topic: str, type_name: str, reliable: bool = False, latched: bool = False) -> "Inlet":
+        """Subscribe on these terms, unless they already hold."""
+        if self._terms != (topic, type_name, reliable, latched):
+            if self._subscription:
+                self._node.destroy_subscription(self._subscription)
+            self._subscription = self._node.create_subscription(
+                message_class(type_name),
+                topic,
+                lambda _: None,
+                qos(self._depth, reliable, latched),
+                callback_group=_NeverExecuted(),
+            )
+            self._terms = (topic, type_name, reliable, latched)
+        return self
+
+    def follow(self, topic: str, type_names: Collection[str]) -> bool:
+        """Subscribe with the type and the best QoS that the publishers offer. False if there are none.
+
+        A reliable publisher's large messages then survive lost fragments.
+        """
+        offers = [offer for offer in offered(self._node, topic) if offer.type in type_names]
+        if offers:
+            _, types, reliable, latched = zip(*offers, strict=True)
+            self.open(topic, min(types), all(reliable), all(reliable) and all(latched))
+        return bool(offers)
+
+    def take(self) -> Received | None:
+        """The oldest waiting message."""
+        if not self._subscription:
+            return None
+        with self._subscription.handle:
+            taken = self._subscription.handle.take_message(self._subscription.msg_type, self._raw)
+        if taken is None:
+            return None
+        message, info = taken
+        queued_ns = max(time.time_ns() - info["received_timestamp"], 0) if info["received_timestamp"] else 0
+        sequence = info.get("publication_sequence_number") or 0
+        return Received(message, info["source_timestamp"], time.monotonic_ns() - queued_ns, sequence)
+
+    def drain(self) -> Iterator[Received]:
+        """The waiting messages. A flood cannot hold the caller for more than one queue's worth."""
+        for _ in range(self._depth):
+            if (received := self.take()) is None:
+                return
+            yield received
+
+    def wait(self, timeout_s: float) -> None:
+        """Sleep until a message waits."""
+        if not self._subscription:
+            time.sleep(timeout_s)
+            return
+        self._wait_set.clear_entities()
+        self._wait_set.add_subscription(self._subscription.handle)
+        self._wait_set.wait(round(timeout_s * 1e9))
+
+
+class Outlet:
+    """A reliable publisher, which reliable and best-effort subscribers both match."""
+
+    def __init__(self, node: Node, topic: str, type_name: str, depth: int = 1) -> None:
+        self._message = message_class(type_name)()
+        self._publisher = node.create_publisher(type(self._message), topic, qos(depth))
+        self._layout: object = None
+
+    @property
+    def wanted(self) -> bool:
+        return self._publisher.get_subscription_count() > 0
+
+    def publish(self, fields: Mapping[str, Any]) -> None:
+        """Send a message given as nested dictionaries."""
+        layout = fields.get("fields")
+        if layout == self._layout:  # rebuilding a cloud's field list costs more than all the rest
+            fields = {name: value for name, value in fields.items() if name != "fields"}
+        self._layout = layout
+        self._publisher.publish(fill(self._message, fields))
+
+
+def fill(message: Any, fields: Mapping[str, Any]) -> Any:
+    """Set a message's attributes from nested dictionaries, and return it."""
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            fill(getattr(message, name), value)
+        elif isinstance(value, np.ndarray):
+            data = array.array("B")  # anything else is checked byte by byte
+            data.frombytes(value.data)
+            setattr(message, name, data)
+        elif isinstance(value, list):
+            package, member = message.get_fields_and_field_types()[name][len("sequence<") : -1].split("/")
+            member_class = message_class(f"{package}/msg/{member}")
+            items = (item if isinstance(item, dict) else item._asdict() for item in value)
+            setattr(message, name, [fill(member_class(), item) for item in items])
+        elif name != "variance" or hasattr(message, name):  # Humble's Range has none
+            setattr(message, name, value)
+    return message

@@ -1,0 +1,81 @@
+"""Asks Linux for CPUs, priority and quiet memory. Each request returns what took effect, in words."""
+
+import ctypes
+import gc
+import os
+import platform
+import signal
+import struct
+from collections.abc import Iterable
+from pathlib import Path
+
+_libc = ctypes.CDLL(None)
+
+_PR_SET_PDEATHSIG, _PR_SET_TIMERSLACK = 1, 29
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # glibc has no wrapper before 2.41
+
+
+def threads() -> set[int]:
+    """Ids of this process's threads, the middleware's included."""
+    return {int(task.name) for task in Path("/proc/self/task").iterdir()}
+
+
+def pin(cpu: int | None, thread_ids: Iterable[int] = (0,)) -> str:
+    """Bind threads, by default the calling one, to `cpu`."""
+    if cpu is None:
+        return "not asked for"
+    if cpu not in os.sched_getaffinity(os.getppid()):
+        return f"no: this machine has no CPU {cpu}"
+    for thread in thread_ids:
+        os.sched_setaffinity(thread, {cpu})
+    return f"CPU {cpu}"
+
+
+def run_first(priority: int) -> str:
+    """Let the calling thread run the moment it wakes."""
+    _libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1))
+    refusal = ""
+    if priority:
+        try:
+            # The other threads take locks that the caller needs, so ordinary work must not preempt them.
+            for thread in threads():
+                os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(max(priority - 1, 1)))
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(priority))
+            return f"SCHED_FIFO {priority}"
+        except PermissionError:
+            refusal = f": SCHED_FIFO was refused; raise `ulimit -r` to {priority}"
+    set_time_slice(0.5)
+    return f"ordinary{refusal}"
+
+
+def set_time_slice(slice_ms: float) -> None:
+    """From Linux 6.12, a waking thread preempts one with a longer slice. This needs no privilege."""
+    if number := _SCHED_SETATTR.get(platform.machine()):
+        nice = os.getpriority(os.PRIO_PROCESS, 0)
+        attributes = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, 0, nice, 0, round(slice_ms * 1e6), 0, 0)
+        _libc.syscall(number, 0, attributes, 0)
+
+
+def run_last(thread_ids: Iterable[int]) -> str:
+    """Give threads only the CPU time that nothing else wants."""
+    for thread in thread_ids:
+        os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))
+    return "SCHED_IDLE"
+
+
+def keep_large_buffers() -> None:
+    """Stop malloc from returning each image to the kernel, whose page faults cost more than the copy."""
+    _libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    _libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def collect_garbage_by_hand() -> None:
+    """End automatic collection. `gc.collect()` then visits only what is created from now on."""
+    gc.disable()
+    gc.freeze()
+
+
+def stop_with_parent() -> None:
+    """Have SIGTERM sent to this process when its launcher dies, however it dies."""
+    _libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))

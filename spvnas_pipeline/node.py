@@ -1,0 +1,67 @@
+"""The segmentation row: a cloud in, and the same cloud out with a label on every point."""
+
+from concurrent import futures
+from typing import Any
+
+from perception_io.ros import realtime
+from perception_io.ros.diagnostics import OK, WARN
+from perception_io.ros.feeds import Frames, Refusals
+from perception_io.ros.node import Job, RowNode
+from perception_io.ros.ports import Outlet
+from perception_io.topics import POINT_CLOUD
+from spvnas_pipeline.labelled import labelled_cloud
+from spvnas_pipeline.segmenter import Segmenter
+from spvnas_pipeline.settings import SegmentationSettings
+
+
+class SegmentationJob(Job):
+    """Computes in a thread of its own, which alone gives way to other work.
+
+    The thread that takes and publishes keeps its priority, because it holds locks in shared memory
+    that other processes wait for.
+    """
+
+    def __init__(
+        self, node: RowNode, settings: SegmentationSettings, frames: Frames, output: str, idle: bool
+    ) -> None:
+        self._node, self._settings, self._frames, self._idle = node, settings, frames, idle
+        self._outlet = Outlet(node, output, POINT_CLOUD)
+        self._refusals = Refusals()
+        self._pool = futures.ThreadPoolExecutor(1)
+
+    def warm_up(self) -> None:
+        others = realtime.threads()
+        self._segmenter = self._pool.submit(self._load).result()
+        self._computing = realtime.threads() - others  # with the kernels' own pool
+        if self._segmenter.notice:
+            self._node.get_logger().info(self._segmenter.notice)
+
+    def settle(self, cpu: int | None) -> dict[str, str]:
+        computing = self._computing & realtime.threads()
+        priority = realtime.run_last(computing) if self._idle else "ordinary"
+        return {"pinned": realtime.pin(cpu, computing), "priority": priority}
+
+    def connect(self) -> None:
+        self._frames.feed.connect()
+
+    def wait(self, timeout_s: float) -> None:
+        self._frames.wait(timeout_s)
+
+    def step(self) -> bool:
+        message = self._frames.take()
+        if message is None:
+            return False
+        with self._refusals:
+            fields: dict[str, Any] = self._pool.submit(labelled_cloud, self._segmenter, message).result()
+            self._outlet.publish(fields | {"header": message.header})
+        return True
+
+    def report(self) -> tuple[bytes, list[str], dict[str, object]]:
+        problems = list(filter(None, [self._frames.feed.problem, self._refusals.problem]))
+        figures: dict[str, object] = {"dropped_frames": self._frames.dropped, "refused": self._refusals.count}
+        return WARN if problems else OK, problems, figures
+
+    def _load(self) -> Segmenter:
+        segmenter = Segmenter.from_settings(self._settings)
+        segmenter.warm_up()
+        return segmenter
