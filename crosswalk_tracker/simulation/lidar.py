@@ -80,8 +80,6 @@ def _hit_ground(
     for column in range(ranges.shape[0]):
         at = poses[column]
         x, y, z = at[0, 3], at[1, 3], at[2, 3]
-        own_offset = y - wave_at(shape[0], 0, x)[0]
-        above_m = z - shape[1] * x - wave_at(shape[0], 1, x)[0]
         for beam in range(ranges.shape[1]):
             ahead, left, up = rays[0][column, beam], rays[1][column, beam], rays[2][column, beam]
             along_x = at[0, 0] * ahead + at[0, 1] * left + at[0, 2] * up
@@ -92,10 +90,16 @@ def _hit_ground(
             if reach >= SIGHT_M:
                 continue
             offset = y + along_y * reach - wave_at(shape[0], 0, x + along_x * reach)[0]
-            if abs(offset) > half_width_m:  # It meets the kerb's face or, failing that, the pavement.
-                to_kerb = (math.copysign(half_width_m + 0.01, offset) - own_offset) / (offset - own_offset)
-                share = max(to_kerb, 1 - KERB_M / above_m)
-                reach, offset = reach * share, own_offset + (offset - own_offset) * share
+            if abs(offset) > half_width_m:  # It meets the raised pavement, or else the kerb's face.
+                early = ground_range(shape, x, z - KERB_M, along_x, along_z)
+                early_offset = y + along_y * early - wave_at(shape[0], 0, x + along_x * early)[0]
+                share = 0.0
+                if abs(early_offset) < half_width_m:
+                    share = (math.copysign(half_width_m, offset) - early_offset) / (offset - early_offset)
+                reach, offset = (
+                    early + share * (reach - early),
+                    early_offset + share * (offset - early_offset),
+                )
             row, across = texel_of(x + along_x * reach, offset)
             spot = int(reach > 15) + int(reach > 30)  # The beam widens, and grazes more road.
             ranges[column, beam] = reach
