@@ -1,0 +1,114 @@
+"""Points in, labels out."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from perception_io.errors import InputError, unknown_name
+from spvnas_pipeline.models.classes import UNLABELLED, UNLABELLED_COLOUR
+from spvnas_pipeline.models.cost import count_macs
+from spvnas_pipeline.models.fused import FusedNetwork
+from spvnas_pipeline.models.loading import load_model
+from spvnas_pipeline.models.model_file import Model
+from spvnas_pipeline.models.preprocessing import Sample, prepare
+from spvnas_pipeline.settings import Precision
+from spvnas_pipeline.sparse.cpu.decisions import decide
+from spvnas_pipeline.sparse.cpu.runtime import Workers
+from spvnas_pipeline.sparse.cpu.target import HOST
+
+MAX_DEFAULT_THREADS = 8
+"""The coarsest level of a scan has about this many blocks of work."""
+CUDA_DRIVER_NODES = (Path("/dev/nvidiactl"), Path("/dev/nvgpu"), Path("/dev/dxg"), Path("/dev/kfd"))
+
+
+class Segmenter:
+    """Labels N x 4 points (x, y, z in metres, intensity) or N x 3, in their order.
+
+    Points that are no measurement (NaN, the origin, a kilometre away) are unlabelled: label 0, confidence 0
+    and logits of 0.
+    """
+
+    def __init__(
+        self,
+        model: Model | str | Path | None = None,
+        precision: str = "auto",
+        device: str = "auto",
+        backend: str = "native",
+        threads: int = 0,
+    ) -> None:
+        if precision not in get_args(Precision):
+            raise unknown_name("precision", precision, get_args(Precision))
+        if device not in ("auto", "cpu", "cuda"):
+            raise unknown_name("device", device, ("auto", "cpu", "cuda"))
+        self.model = model if isinstance(model, Model) else load_model(model)
+        self.notice = self.model.notice
+        self.workers = Workers(threads or min(_available_cores(), MAX_DEFAULT_THREADS))
+        self.device = _automatic_device(precision, backend) if device == "auto" else device
+        self._network: Callable[[Sample], np.ndarray]
+        if backend == "native" and self.device == "cpu":
+            self.precision = HOST.automatic_precision if precision == "auto" else precision
+            self._network = FusedNetwork(self.model, self.precision, self.workers)
+        elif precision in ("auto", "fp32"):
+            from spvnas_pipeline.models.network import evaluator
+
+            self.precision, self._network = "fp32", evaluator(self.model, backend, self.device)
+        else:
+            raise InputError(f"precision {precision} needs the native back end on the CPU")
+
+        self._raw_ids = np.array([known.raw_ids[0] for known in self.model.classes], np.uint32)
+        self._colours = np.full(1 << 16, UNLABELLED_COLOUR, np.uint32)
+        self._colours[self._raw_ids] = [known.colour for known in self.model.classes]
+
+    def predict(self, points: np.ndarray) -> np.ndarray:
+        """Each point's raw class id, as uint32."""
+        return self.segment(points)[0]
+
+    def segment(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's raw class id, and that class's softmax probability as float32."""
+        sample, logits = self._run(points)
+        winners, confidence = decide(self.workers, logits, len(self._raw_ids))
+        labels = np.append(self._raw_ids.take(winners), np.uint32(UNLABELLED))
+        return labels.take(sample.rows), np.append(confidence, np.float32(0)).take(sample.rows)
+
+    def logits(self, points: np.ndarray) -> np.ndarray:
+        """Points x classes, as float32."""
+        sample, logits = self._run(points)
+        return np.pad(logits[:, : len(self._raw_ids)], ((0, 1), (0, 0))).take(sample.rows, 0)
+
+    def colours(self, labels: np.ndarray) -> np.ndarray:
+        """Each label's colour as 0xRRGGBB."""
+        return self._colours.take(labels)
+
+    def macs(self, points: np.ndarray) -> int:
+        """The multiply-accumulates that the network's layers spend on this scan."""
+        return count_macs(self.model.architecture, prepare(points, self.model.preprocessing))
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel now, rather than during the first scan."""
+        self.segment(np.random.default_rng(0).normal(0, (8, 8, 0.1, 1), (2000, 4)) - (0, 0, 1.7, 0))
+
+    def _run(self, points: np.ndarray) -> tuple[Sample, np.ndarray]:
+        sample = prepare(points, self.model.preprocessing)
+        if len(sample.kept) == 0:
+            return sample, np.empty((0, len(self._raw_ids)), np.float32)
+        return sample, self._network(sample)
+
+
+def _available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _automatic_device(precision: str, backend: str) -> str:
+    # Importing torch takes a second and 200 MB, so it waits until there is a GPU's driver to ask.
+    if (
+        backend != "native"
+        or precision not in ("auto", "fp32")
+        or not any(map(Path.exists, CUDA_DRIVER_NODES))
+    ):
+        return "cpu"
+    from spvnas_pipeline.sparse.engines import passes_self_check
+
+    return "cuda" if passes_self_check("cuda") else "cpu"

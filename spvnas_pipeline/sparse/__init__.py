@@ -1,0 +1,1 @@
+"""Sparse voxel convolution: grids, neighbour maps, kernels, and the PyTorch library over them."""

@@ -1,0 +1,1 @@
+"""The CPU engine: Numba kernels on NumPy arrays. Only `engine` imports torch."""

@@ -1,0 +1,177 @@
+"""Kernels that only training needs: weight gradients, transposed blends and batch normalisation.
+
+Sums over rows are split into one fixed part per thread, so that a run can be repeated bit for bit.
+"""
+
+import numpy as np
+
+from spvnas_pipeline.sparse.cpu.blends import Blend
+from spvnas_pipeline.sparse.cpu.grids import unsigned
+from spvnas_pipeline.sparse.cpu.maps import BLOCK, Pairs, block_count
+from spvnas_pipeline.sparse.cpu.packing import panel_edges
+from spvnas_pipeline.sparse.cpu.runtime import Workers, empty, jobs_from, kernel, zeros
+from spvnas_pipeline.sparse.cpu.target import LANES
+from spvnas_pipeline.sparse.cpu.tiles import correlate
+from spvnas_pipeline.sparse.cpu.vectors import add, fma, load, maximum, splat, store, times, where_above
+
+Array = np.ndarray
+PAIRS_AT_ONCE = 64
+"""The rows of this many pairs stay in the level 1 cache while every tile of a weight gradient reads them."""
+ROWS_AT_ONCE = 56
+NO_ROWS = np.empty((0, 0), np.float32)
+
+
+def kernel_gradient(workers: Workers, inputs: Array, channels: int, gradients: Array, pairs: Pairs) -> Array:
+    """Offsets x padded in x padded out, of which the first `channels` inputs are computed."""
+    width = gradients.shape[1]
+    parts = zeros((workers.threads, pairs.starts.shape[1] - 1, inputs.shape[1], width), np.float32)
+    workers.run(_correlate, len(parts), inputs, channels, gradients, *pairs[:2], panel_edges(width), parts)
+    return parts.sum(0)
+
+
+def blend_gradient(gradients: Array, blend: Blend, count: int) -> Array:
+    result = zeros((count, gradients.shape[1]), np.float32)
+    _spread(gradients, *blend, result)
+    return result
+
+
+def moments(
+    workers: Workers, x: Array, centre: Array, gate: tuple[Array, Array, float] | None = None
+) -> Array:
+    """Per channel, the sums of g and of g * (x - centre), in float64.
+
+    g is x - centre or, with a `gate` of (gradients, outputs, floor), the gradients that ReLU lets through.
+    """
+    gradients, outputs, floor = gate or (NO_ROWS, NO_ROWS, 0)
+    parts = zeros((block_count(len(x)), 2, x.shape[1]), np.float32)
+    workers.run(_moments, len(parts), x, -centre[None], gradients, outputs, np.float32(floor), parts)
+    return parts.sum(0, np.float64)
+
+
+def affine(workers: Workers, x: Array, factors: Array, residual: Array, floor: float) -> Array:
+    """max(x * factors[0] + factors[1] + residual, floor)"""
+    result = empty(x.shape, np.float32)
+    workers.run(_affine, block_count(len(x)), x, factors, residual, np.float32(floor), result)
+    return result
+
+
+def affine_gradient(
+    workers: Workers, x: Array, factors: Array, gate: tuple[Array, Array, float], has_residual: bool
+) -> tuple[Array, Array]:
+    """g * factors[0] + x * factors[1] + factors[2], and for a residual g itself: the gated gradients."""
+    result = empty(x.shape, np.float32)
+    gated = empty(x.shape, np.float32) if has_residual else NO_ROWS
+    workers.run(
+        _affine_gradient, block_count(len(x)), x, factors, *gate[:2], np.float32(gate[2]), result, gated
+    )
+    return result, gated
+
+
+@kernel
+def _correlate(
+    queue: Array,
+    worker: int,
+    inputs: Array,
+    channels: int,
+    gradients: Array,
+    pairs: Array,
+    starts: Array,
+    edges: Array,
+    parts: Array,
+) -> None:
+    _, offsets, depth, width = parts.shape
+    for part in jobs_from(queue):
+        for block in range(part, len(starts), len(parts)):
+            for offset in range(offsets):
+                end = starts[block, offset + 1]
+                for begin in range(starts[block, offset], end, PAIRS_AT_ONCE):
+                    for panel in range(len(edges) - 1):
+                        left = edges[panel]
+                        operands = (
+                            (parts, (part * offsets + offset) * depth * width + left),
+                            width,
+                            (inputs, 0),
+                            depth,
+                            (gradients, left),
+                            channels,
+                            (pairs, 0),
+                            begin,
+                            min(begin + PAIRS_AT_ONCE, end),
+                        )
+                        correlate((edges[panel + 1] - left) // LANES, operands)
+
+
+@kernel
+def _spread(gradients: Array, spans: Array, sources: Array, shares: Array, result: Array) -> None:
+    for row in range(len(spans)):
+        for entry in range(spans[row, 0], spans[row, 1]):
+            source, share = sources[unsigned(entry)], shares[unsigned(entry)]
+            for column in range(0, result.shape[1], LANES):
+                store(
+                    result,
+                    source,
+                    column,
+                    fma(load(gradients, row, column), share, load(result, source, column)),
+                )
+
+
+@kernel
+def _moments(
+    queue: Array,
+    worker: int,
+    x: Array,
+    shift: Array,
+    gradients: Array,
+    outputs: Array,
+    floor: float,
+    parts: Array,
+) -> None:
+    for block in jobs_from(queue):
+        sums = parts[block]
+        for first in range(block * BLOCK, min((block + 1) * BLOCK, len(x)), ROWS_AT_ONCE):
+            for column in range(0, x.shape[1], LANES):
+                plain, weighted = splat(0), splat(0)
+                for row in range(first, min(first + ROWS_AT_ONCE, len(x))):
+                    g = centred = add(load(x, row, column), load(shift, 0, column))
+                    if len(gradients):
+                        g = where_above(load(outputs, row, column), floor, load(gradients, row, column))
+                    plain, weighted = add(plain, g), fma(g, centred, weighted)
+                store(sums, 0, column, add(load(sums, 0, column), plain))
+                store(sums, 1, column, add(load(sums, 1, column), weighted))
+
+
+@kernel
+def _affine(
+    queue: Array, worker: int, x: Array, factors: Array, residual: Array, floor: float, result: Array
+) -> None:
+    for block in jobs_from(queue):
+        for row in range(block * BLOCK, min((block + 1) * BLOCK, len(x))):
+            for column in range(0, x.shape[1], LANES):
+                value = fma(load(x, row, column), load(factors, 0, column), load(factors, 1, column))
+                if len(residual):
+                    value = add(value, load(residual, row, column))
+                store(result, row, column, maximum(value, floor))
+
+
+@kernel
+def _affine_gradient(
+    queue: Array,
+    worker: int,
+    x: Array,
+    factors: Array,
+    gradients: Array,
+    outputs: Array,
+    floor: float,
+    result: Array,
+    gated: Array,
+) -> None:
+    for block in jobs_from(queue):
+        for row in range(block * BLOCK, min((block + 1) * BLOCK, len(x))):
+            for column in range(0, x.shape[1], LANES):
+                g = where_above(load(outputs, row, column), floor, load(gradients, row, column))
+                if len(gated):
+                    store(gated, row, column, g)
+                through_statistics = fma(
+                    load(x, row, column), load(factors, 1, column), load(factors, 2, column)
+                )
+                store(result, row, column, add(times(g, load(factors, 0, column)), through_statistics))

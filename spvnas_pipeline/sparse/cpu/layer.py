@@ -1,0 +1,159 @@
+"""One fused layer: convolutions, bias, a residual or a blend, ReLU and rounding, a block of rows at a time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from spvnas_pipeline.sparse.cpu.blends import Blend
+from spvnas_pipeline.sparse.cpu.grids import unsigned
+from spvnas_pipeline.sparse.cpu.maps import BLOCK, Pairs, block_count
+from spvnas_pipeline.sparse.cpu.packing import Packed, panel_edges
+from spvnas_pipeline.sparse.cpu.runtime import Workers, empty, jobs_from, kernel
+from spvnas_pipeline.sparse.cpu.target import FORMATS, LANES, PRECISION_OF, padded
+from spvnas_pipeline.sparse.cpu.tiles import multiply
+from spvnas_pipeline.sparse.cpu.vectors import fma, largest, load, maximum, splat, store, times
+
+MAX_TERMS = 3
+"""A residual block's last convolution, plus its shortcut from two joined inputs."""
+UNSCALED = np.empty(0, np.float32)
+_FLOORS = {True: np.float32(0), False: np.float32(-np.inf)}
+_NO_BLEND = Blend(np.empty((0, 2), np.int32), np.empty(0, np.int32), UNSCALED)
+_NO_WEIGHTS = Packed(np.empty((0, 0), np.int32), np.empty((0, 0), np.float32), 0)
+_NO_PAIRS = Pairs(np.empty(0, np.int64), np.empty((0, 1), np.int64), 0)
+
+
+class Rows(NamedTuple):
+    """Features with padded channels. In an integer format each row has a scale, and none is negative."""
+
+    values: np.ndarray
+    scales: np.ndarray = UNSCALED
+
+
+Term = tuple[Rows, Packed, Pairs]
+
+
+def padded_copy(features: np.ndarray) -> np.ndarray:
+    count, channels = features.shape
+    array = empty((count, padded(channels)), np.float32)
+    array[:, :channels], array[:, channels:] = features, 0
+    return array
+
+
+def blend_rows(workers: Workers, rows: Rows, blend: Blend) -> Rows:
+    bias, precision = np.zeros(rows.values.shape[1], np.float32), PRECISION_OF[rows.values.dtype.name]
+    return run_layer(workers, len(blend.spans), bias, addend=rows, blend=blend, precision=precision)
+
+
+def run_layer(
+    workers: Workers,
+    count: int,
+    bias: np.ndarray,
+    terms: Sequence[Term] = (),
+    *,
+    relu_before: bool = False,
+    relu: bool = False,
+    addend: Rows | None = None,
+    blend: Blend | None = None,
+    precision: str = "fp32",
+) -> Rows:
+    """`count` rows of relu(relu_before(bias + the sum of `terms`) + blend(addend))."""
+    form, width = FORMATS[precision], len(bias)
+    scales = empty((count,), np.float32) if form.activation_limit else UNSCALED
+    result = Rows(empty((count, width), form.activation), scales)
+    # Absent operands are passed as empty ones of the same type, so that one compiled kernel serves all.
+    if addend is None:
+        addend = Rows(terms[0][0].values[:0])
+    flat = [(*rows, *packed, pairs.rows, pairs.starts) for rows, packed, pairs in terms]
+    flat += [(*addend, *_NO_WEIGHTS, *_NO_PAIRS[:2])] * (MAX_TERMS - len(flat))
+    workers.run(
+        _layer,
+        block_count(count),
+        empty((workers.threads, BLOCK, width), np.float32),
+        bias[None],
+        tuple(flat),
+        panel_edges(width),
+        (_FLOORS[relu_before], *addend, *(blend or _NO_BLEND)),
+        _FLOORS[relu],
+        np.float32(form.activation_limit),
+        *result,
+    )
+    return result
+
+
+@kernel
+def _layer(
+    queue: np.ndarray,
+    worker: int,
+    all_sums: np.ndarray,
+    bias: np.ndarray,
+    terms: tuple,
+    edges: np.ndarray,
+    addition: tuple,
+    floor: np.float32,
+    limit: np.float32,
+    values: np.ndarray,
+    scales: np.ndarray,
+) -> None:
+    sums, width = all_sums[worker], bias.shape[1]
+    early_floor, addend, addend_scales, spans, sources, shares = addition
+    one, is_scaled = np.float32(1), len(addend_scales) > 0
+    for block in jobs_from(queue):
+        first = block * BLOCK
+        count = min(BLOCK, len(values) - first)
+        for column in range(0, width, LANES):
+            vector = load(bias, 0, column)
+            for row in range(count):
+                store(sums, row, column, vector)
+
+        for term in range(MAX_TERMS):
+            inputs, input_scales, words, word_scales, depth, pairs, starts = terms[term]
+            for offset in range(len(words)):
+                for panel in range(len(edges) - 1):
+                    left = edges[panel]
+                    operands = (
+                        (sums, left - first * width),
+                        width,
+                        (inputs, 0),
+                        inputs.strides[0] >> 2,
+                        (input_scales, 0),
+                        (words, (offset * width + left) * depth),
+                        (word_scales, offset * width + left),
+                        depth,
+                        (pairs, 0),
+                        starts[block, offset],
+                        starts[block, offset + 1],
+                    )
+                    multiply((edges[panel + 1] - left) // LANES, operands)
+
+        if len(spans):
+            for row in range(count):
+                for column in range(0, width, LANES):
+                    store(sums, row, column, maximum(load(sums, row, column), early_floor))
+                for entry in range(spans[unsigned(first + row), 0], spans[unsigned(first + row), 1]):
+                    source = unsigned(sources[unsigned(entry)])
+                    share = shares[unsigned(entry)] * (addend_scales[source] if is_scaled else one)
+                    for column in range(0, width, LANES):
+                        store(
+                            sums,
+                            row,
+                            column,
+                            fma(load(addend, source, column), share, load(sums, row, column)),
+                        )
+        elif len(addend):
+            for row in range(count):
+                share = addend_scales[unsigned(first + row)] if is_scaled else one
+                for column in range(0, width, LANES):
+                    total = maximum(load(sums, row, column), early_floor)
+                    store(sums, row, column, fma(load(addend, first + row, column), share, total))
+
+        for row in range(count):
+            gain = one
+            if limit:
+                peak = splat(1e-30)
+                for column in range(0, width, LANES):
+                    peak = maximum(peak, load(sums, row, column))
+                scales[unsigned(first + row)] = largest(peak) * (one / limit)
+                gain = limit / largest(peak)
+            for column in range(0, width, LANES):
+                store(values, first + row, column, times(maximum(load(sums, row, column), floor), gain))

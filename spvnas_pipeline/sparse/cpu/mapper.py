@@ -1,0 +1,62 @@
+"""The CPU's `Mapper`: grids, neighbour maps and blends as NumPy arrays."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spvnas_pipeline.sparse.cpu.blends import Blend, mean_blend, trilinear_blend
+from spvnas_pipeline.sparse.cpu.grids import distinct, position_keys
+from spvnas_pipeline.sparse.cpu.maps import Pairs, find_pairs
+from spvnas_pipeline.sparse.cpu.runtime import Workers
+from spvnas_pipeline.sparse.grid import Grid, kernel_steps
+
+
+class KernelMap:
+    """The pairs of a convolution and, once a gradient needs them, those of its transpose."""
+
+    def __init__(self, workers: Workers, source: Grid, target: Grid, size: int, spacing: int) -> None:
+        self._workers, self._source, self._target = workers, source, target
+        self._size, self._spacing = size, spacing
+        self.is_symmetric = source is target and size % 2 == 1
+        """Whether the transpose is this same map with the kernel's offsets in reverse order."""
+        self.pairs = self._find(source, target, spacing)
+
+    @cached_property
+    def transposed_pairs(self) -> Pairs:
+        return self._find(self._target, self._source, -self._spacing)
+
+    def _find(self, source: Grid, target: Grid, spacing: int) -> Pairs:
+        # Offsets along z are found in one go, unless other voxels can lie between them.
+        run = self._size if source.stride >= abs(spacing) else 1
+        return find_pairs(self._workers, source.keys, target.keys, kernel_steps(self._size, spacing), run)
+
+
+class CpuMapper:
+    def __init__(self, workers: Workers) -> None:
+        self.workers = workers
+
+    def voxelize(self, positions: Any, batch: Any, stride: int = 1) -> tuple[Grid, np.ndarray]:
+        return _grid(position_keys(np.ascontiguousarray(positions), np.asarray(batch, np.int32)), stride)
+
+    def coarsen(self, grid: Grid) -> tuple[Grid, np.ndarray]:
+        return _grid(grid.keys, 2 * grid.stride)
+
+    def kernel_map(self, source: Grid, target: Grid, size: int, transposed: bool = False) -> KernelMap:
+        return KernelMap(self.workers, source, target, size, -target.stride if transposed else source.stride)
+
+    def pooling(self, rows: np.ndarray, grid: Grid) -> Blend:
+        return mean_blend(rows, len(grid.keys))
+
+    def interpolation(
+        self, grid: Grid, cells: Grid, rows: np.ndarray, positions: Any, normalise: bool
+    ) -> Blend:
+        corners = self.kernel_map(grid, cells, 2).pairs
+        return trilinear_blend(
+            self.workers, corners, rows, np.ascontiguousarray(positions), grid.stride, normalise
+        )
+
+
+def _grid(keys: np.ndarray, stride: int) -> tuple[Grid, np.ndarray]:
+    voxel_keys, _, rows = distinct(keys, stride)
+    return Grid(voxel_keys, stride), rows

@@ -1,0 +1,117 @@
+"""How kernels are compiled, spread over threads and given memory."""
+
+import os
+import weakref
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from math import prod
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.imputils import RefType, iternext_impl
+from numba.extending import intrinsic, lower_builtin, register_model
+
+CACHE_LINE = 64
+_free_buffers: dict[int, list[memoryview]] = defaultdict(list)
+
+
+def kernel(function: Callable) -> Any:
+    """Compile on first use. Kernels allocate nothing, so they do without Numba's reference counting."""
+    options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
+        return numba.njit(**options)(function)
+
+
+@intrinsic
+def claim(_: Any, counter: Any, amount: Any) -> Any:
+    """Atomically add `amount` to `counter[0]`, and return what it held before."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = context.make_array(counter)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", address, arguments[1], "monotonic")
+
+    return types.int64(counter, types.int64), generate
+
+
+class Jobs(types.SimpleIteratorType):
+    pass
+
+
+register_model(Jobs)(lambda manager, jobs: manager.lookup(_QUEUE))
+_QUEUE = types.Array(types.int64, 1, "C")
+
+
+@intrinsic
+def jobs_from(_: Any, queue: Any) -> Any:
+    """Iterate over the jobs that no other thread has taken. A queue holds the next job and their number."""
+    return Jobs("jobs", types.int64)(_QUEUE), lambda context, builder, signature, arguments: arguments[0]
+
+
+@lower_builtin("iternext", Jobs)
+@iternext_impl(RefType.UNTRACKED)
+def _next_job(context: Any, builder: Any, signature: Any, arguments: Any, result: Any) -> None:
+    queue, one = (
+        context.make_array(_QUEUE)(context, builder, arguments[0]).data,
+        context.get_constant(types.int64, 1),
+    )
+    job = builder.atomic_rmw("add", queue, one, "monotonic")
+    result.set_valid(builder.icmp_signed("<", job, builder.load(builder.gep(queue, [one]))))
+    result.yield_(job)
+
+
+class Workers:
+    """Threads that sleep between kernels and never spin, so that they can run beside real-time work."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+
+    def run(self, function: Callable, jobs: int, *arguments: Any) -> None:
+        """Call `function(queue, worker, *arguments)` on each thread, which takes `jobs_from(queue)`.
+
+        A thread that is slow to get a core simply takes fewer jobs, or none.
+        """
+        queue = np.array([0, jobs], np.int64)
+        helpers = [
+            _pool(os.getpid(), self.threads - 1).submit(function, queue, worker, *arguments)
+            for worker in range(1, min(self.threads, jobs))
+        ]
+        function(queue, 0, *arguments)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+
+@cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """A pool per process, because a forked child inherits none of the threads."""
+    return ThreadPoolExecutor(threads, "sparse")
+
+
+def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An aligned array whose memory is reused once it is dropped: fresh pages cost more than most layers."""
+    count = prod(shape)
+    size_class = max(count * np.dtype(dtype).itemsize, CACHE_LINE).bit_length()
+    free = _free_buffers[size_class]
+    try:
+        memory = free.pop()
+    except IndexError:
+        memory = aligned(np.empty((1 << size_class) + CACHE_LINE, np.uint8)).data
+    flat = np.frombuffer(memory, dtype, count)
+    weakref.finalize(flat, free.append, memory).atexit = False
+    return flat.reshape(shape)
+
+
+def aligned(memory: np.ndarray) -> np.ndarray:
+    return memory[-memory.ctypes.data % CACHE_LINE :]
+
+
+def zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    array = empty(shape, dtype)
+    array.fill(0)
+    return array

@@ -1,0 +1,51 @@
+"""Occupied voxels as sorted integer keys.
+
+A key is a collision-free hash of (batch, x, y, z): the four are packed into 63 bits, z lowest. Moving by
+an offset is then one addition, and neighbours are found by merging two sorted lists. The functions here
+work alike on integers, NumPy arrays and PyTorch tensors.
+"""
+
+from itertools import product
+from typing import Any, NamedTuple
+
+AXIS_BITS = 18
+AXIS_MASK = (1 << AXIS_BITS) - 1
+AXIS_ZERO = 1 << (AXIS_BITS - 1)
+MAX_COORDINATE = AXIS_ZERO - 4096
+"""The margin keeps a coordinate plus a kernel offset from spilling into the next axis."""
+MAX_BATCH = 511
+NORM_EPSILON = 1e-5
+
+
+class Grid(NamedTuple):
+    """Distinct voxels in key order. Coordinates count finest voxels and are multiples of `stride`."""
+
+    keys: Any
+    stride: int
+
+
+def key_step(dx: Any, dy: Any, dz: Any) -> Any:
+    """What moving by an offset adds to a key."""
+    return (dx << 2 * AXIS_BITS) + (dy << AXIS_BITS) + dz
+
+
+def pack(batch: Any, x: Any, y: Any, z: Any) -> Any:
+    return (batch << 3 * AXIS_BITS) + key_step(x + AXIS_ZERO, y + AXIS_ZERO, z + AXIS_ZERO)
+
+
+def unpack(keys: Any) -> tuple[Any, ...]:
+    """Batch, x, y and z."""
+    axes = (((keys >> shift * AXIS_BITS) & AXIS_MASK) - AXIS_ZERO for shift in (2, 1, 0))
+    return keys >> 3 * AXIS_BITS, *axes
+
+
+def stride_mask(stride: int) -> int:
+    """`key & stride_mask(s)` rounds each axis down to a multiple of `s`, a power of two."""
+    return ~key_step(stride - 1, stride - 1, stride - 1)
+
+
+def kernel_steps(size: int, spacing: int) -> list[int]:
+    """The key steps of a cubic kernel, z fastest. An odd kernel is centred; an even one starts at 0."""
+    first = -(size // 2) if size % 2 else 0
+    axis = [spacing * offset for offset in range(first, first + size)]
+    return [key_step(*offset) for offset in product(axis, repeat=3)]
