@@ -9,9 +9,7 @@ from spvnas_pipeline.segmenter import Segmenter
 
 
 def labelled_cloud(segmenter: Segmenter, message: Any) -> dict[str, Any]:
-    """Every PointCloud2 attribute but the header: the input's points, with `label`, `confidence` and `rgb`."""
-    scan = decode_cloud(message)
-    points = scan.xyz if scan.intensity is None else np.column_stack([scan.xyz, scan.intensity])
-    labels, confidence = segmenter.segment(points)
+    """All but the header of a PointCloud2: the input's points, with `label`, `confidence` and `rgb`."""
+    labels, confidence = segmenter.segment(decode_cloud(message).points())
     rgb = segmenter.colours(labels).view(np.float32)  # PCL's convention: packed bytes in a float
     return cloud_fields(with_fields(message, label=labels, confidence=confidence, rgb=rgb))

@@ -25,6 +25,10 @@ def launch(
     remap: Annotated[
         list[str] | None, typer.Option(metavar="FROM:=TO", help="A ROS remapping; may be repeated.")
     ] = None,
+    segmentation: Annotated[bool, typer.Option(help="Run the table's segmentation rows.")] = True,
+    describe: Annotated[
+        bool, typer.Option(hidden=True, help="Print the processes for a launch file.")
+    ] = False,
     params: Params = None,
     schedule: Schedule = None,
     overrides: Overrides = None,
@@ -36,8 +40,11 @@ def launch(
     from perception_io.ros.supervisor import Supervisor
 
     settings = load(params, schedule, overrides or ())
+    if not segmentation:
+        table = {name: row for name, row in settings.schedule.items() if row.task != "segmentation"}
+        settings = settings.model_copy(update={"schedule": table})
     rules = [*(remap or ()), *([f"__ns:=/{namespace.strip('/')}"] if namespace else ())]
-    ros_arguments = ["--ros-args", *(word for rule in rules for word in ("-r", rule))]
+    ros_arguments = ["--ros-args", *(word for rule in rules for word in ("-r", rule))] if rules else []
     if not bag and (loop or rate != 1):
         raise InputError("--loop and --rate need --bag")
 
@@ -54,6 +61,9 @@ def launch(
             graph = replay_graph(settings, Playback(bag, rate, loop), domain, ros_arguments)
         else:
             graph = vehicle_graph(settings, domain, ros_arguments)
+        if describe:
+            print(graph.to_json())
+            return
         with Supervisor(graph.processes, graph.workspace) as supervisor:
             while supervisor.poll():
                 time.sleep(0.1)

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from rclpy.exceptions import NameValidationException
+from rclpy.node import Node
 
 from crosswalk_tracker.nodes.graph import PLAYER, SETTINGS_FILE
 from crosswalk_tracker.settings import Settings
@@ -14,7 +15,7 @@ from perception_io.parameters import build, read_parameters
 from perception_io.ros import parameters
 from perception_io.ros.feeds import Feed, Frames
 from perception_io.ros.node import Job, RowNode
-from perception_io.ros.process import launched, ros_context
+from perception_io.ros.process import launched, ros_node
 from perception_io.ros.workspace import Workspace
 
 
@@ -45,16 +46,17 @@ def make_job(node: RowNode, settings: Settings) -> Job:
 
 def main(name: str, workspace: Workspace, ros_arguments: list[str]) -> None:
     values = read_parameters(workspace.path / SETTINGS_FILE)
-    with launched(workspace) as stop, ros_context(ros_arguments) as context:
-        if name == PLAYER:
-            from crosswalk_tracker.nodes.player import Player
-
-            Player(context, workspace, build(Settings, values), stop).run()
-        else:
-            node = RowNode(name, context, workspace)
+    make = Node if name == PLAYER else partial(RowNode, workspace=workspace)
+    with launched(workspace) as stop, ros_node(make, name, ros_arguments) as node:
+        workspace.note_shared_memory()
+        if isinstance(node, RowNode):
             settings = build(Settings, values | parameters.take_overrides(node))
             parameters.declare(node, settings)
             node.run(make_job(node, settings), settings.schedule[name], stop)
+        else:
+            from crosswalk_tracker.nodes.player import Player
+
+            Player(node, workspace, build(Settings, values), stop).run()
 
 
 if __name__ == "__main__":

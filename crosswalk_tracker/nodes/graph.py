@@ -47,10 +47,25 @@ class Graph:
     environment: Mapping[str, str]
     """In which a viewer or any other node meets the graph."""
 
+    def to_json(self) -> str:
+        return json.dumps(
+            {
+                "processes": [dataclasses.asdict(process) for process in self.processes],
+                "workspace": str(self.workspace.path),
+                "environment": self.environment,
+                "base_frame": self.settings.base_frame,
+                "use_sim_time": self.settings.use_sim_time,
+            }
+        )
+
 
 def vehicle_graph(settings: Settings, domain: int | None = None, ros_arguments: Sequence[str] = ()) -> Graph:
     """The rows of the table on live sensors, in the user's own domain unless one is given."""
     require_ros()
+    if "front_offset_m" not in settings.model_fields_set:
+        log.warning(
+            "front_offset_m is not set, so distances start at %s and not at the bumper", settings.base_frame
+        )
     return _graph(settings, live_environment(ANY_DRIVER_PROFILE, domain), ros_arguments, [])
 
 

@@ -13,7 +13,7 @@ from perception_io.ros.clock import SimulatedClock
 from perception_io.ros.environment import entered, live_environment
 from perception_io.ros.feeds import topics_near
 from perception_io.ros.ports import CLOCK, Inlet, offered
-from perception_io.ros.process import ros_context
+from perception_io.ros.process import ros_node
 from perception_io.topics import IMAGE_TYPES, POINT_CLOUD, TF_MESSAGE
 
 DISCOVERY_S = 2.0
@@ -32,9 +32,7 @@ class Listener:
     def __enter__(self) -> "Listener":
         with ExitStack() as stack:
             stack.enter_context(entered(live_environment(ANY_DRIVER_PROFILE, self._domain)))
-            context = stack.enter_context(ros_context())
-            self._node = Node("crosswalk_check", context=context, start_parameter_services=False)
-            stack.callback(self._node.destroy_node)
+            self._node = stack.enter_context(ros_node(Node, "crosswalk_check"))
             time.sleep(DISCOVERY_S)
             self.types = topics_near(self._node)
             self._stack = stack.pop_all()

@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import rclpy
 from rclpy.node import Node
 
 from crosswalk_tracker.nodes.graph import PLAYBACK_FILE, PLAYER, Playback
@@ -31,11 +30,8 @@ MATCH_TIMEOUT_NS = 10_000_000_000
 
 
 class Player:
-    def __init__(
-        self, context: rclpy.Context, workspace: Workspace, settings: Settings, stop: threading.Event
-    ) -> None:
-        self._node = Node(PLAYER, context=context, start_parameter_services=False)
-        workspace.note_shared_memory()
+    def __init__(self, node: Node, workspace: Workspace, settings: Settings, stop: threading.Event) -> None:
+        self._node = node
         self._workspace, self._settings, self._stop = workspace, settings, stop
         given = json.loads((workspace.path / PLAYBACK_FILE).read_text())
         self._playback = Playback(**given | {"bag": Path(given["bag"])})
@@ -75,9 +71,9 @@ class Player:
                 deadline_ns = time.monotonic_ns() + MATCH_TIMEOUT_NS
             elif all(p.get_subscription_count() >= readers[topic] for topic, p in self._publishers.items()):
                 break
-        self._stop.wait(0.2)  # a subscription learns of the match a little after its publisher
-        self._workspace.mark_ready(PLAYER)
-        self._node.get_logger().info("playing")
+        if not self._stop.wait(0.2):  # a subscription learns of the match a little after its publisher
+            self._workspace.mark_ready(PLAYER)
+            self._node.get_logger().info("playing")
 
     def _play(self, bag: Bag) -> None:
         """Play the bag once."""

@@ -17,7 +17,7 @@ from perception_io.headers import stamp_ns
 from perception_io.ros import diagnostics
 from perception_io.ros.environment import entered
 from perception_io.ros.ports import Inlet
-from perception_io.ros.process import ros_context
+from perception_io.ros.process import ros_node
 from perception_io.ros.supervisor import Supervisor
 
 POLL_S = 0.05
@@ -46,8 +46,8 @@ def watch(graph: Graph) -> Iterator[Event]:
         supervisor = stack.enter_context(Supervisor(graph.processes, graph.workspace))
         supervisor.poll()
         stack.enter_context(entered(graph.environment))
-        node = Node("watcher", context=stack.enter_context(ros_context()), start_parameter_services=False)
-        stack.callback(node.destroy_node)
+        node = stack.enter_context(ros_node(Node, "watcher"))
+        graph.workspace.note_shared_memory()
         ticks = _Ticks(node)
         detections = Inlet(node, depth=500).open(*topics.DETECTIONS)
         clouds = [Inlet(node, depth=2).open(*topics.labelled_points(sensor)) for sensor in segmented]

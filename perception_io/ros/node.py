@@ -70,7 +70,6 @@ class RowNode(LifecycleNode):
 
     def __init__(self, name: str, context: rclpy.Context, workspace: Workspace) -> None:
         super().__init__(name, context=context, automatically_declare_parameters_from_overrides=True)
-        workspace.note_shared_memory()
         self.row_name, self.workspace = name, workspace
         self._active = False
         self._problems: list[str] = []
@@ -113,6 +112,7 @@ class RowNode(LifecycleNode):
         finally:
             executor.shutdown()
             spinner.join()
+            gc.unfreeze()  # the last collection, at exit, is what tells DDS peers that this node has left
 
     def _take_turns(self, job: Job, slots: Slots, stop: threading.Event, granted: dict[str, str]) -> None:
         slot_ns = connected_ns = reported_ns = time.monotonic_ns()

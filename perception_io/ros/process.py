@@ -4,23 +4,31 @@ import contextlib
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import rclpy
+from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from perception_io.ros import realtime
 from perception_io.ros.workspace import Workspace
 
+N = TypeVar("N", bound=Node)
+
 
 @contextlib.contextmanager
-def ros_context(arguments: list[str] | None = None) -> Iterator[rclpy.Context]:
-    """A context of one's own, which leaves signals to the caller."""
+def ros_node(make: Callable[..., N], name: str, arguments: Sequence[str] = ()) -> Iterator[N]:
+    """A node in a context of its own, which leaves signals to the caller."""
     realtime.keep_large_buffers()
     context = rclpy.Context()
-    rclpy.init(args=arguments or [], context=context, signal_handler_options=SignalHandlerOptions.NO)
+    rclpy.init(args=list(arguments), context=context, signal_handler_options=SignalHandlerOptions.NO)
     try:
-        yield context
+        node = make(name, context=context)
+        try:
+            yield node
+        finally:
+            node.destroy_node()
     finally:
         context.try_shutdown()
 

@@ -58,8 +58,9 @@ class Workspace:
 
 
 def _remove_if_abandoned(lock: Path) -> None:
-    with contextlib.suppress(FileNotFoundError, BlockingIOError, PermissionError), lock.open() as file:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    with contextlib.suppress(BlockingIOError, PermissionError), contextlib.ExitStack() as stack:
+        with contextlib.suppress(FileNotFoundError):  # a peer's last message recreates a port, with no lock
+            fcntl.flock(stack.enter_context(lock.open()), fcntl.LOCK_EX | fcntl.LOCK_NB)
         segment = lock.name.rpartition("_")[0]
         for name in (segment, f"sem.{segment}_mutex", lock.name):
             (SHARED_MEMORY / name).unlink(missing_ok=True)
