@@ -1,13 +1,17 @@
 """The `crosswalk` command."""
 
+from crosswalk_tracker.commands.check import check
 from crosswalk_tracker.commands.generate import generate
 from crosswalk_tracker.commands.launch import launch
+from crosswalk_tracker.commands.run import run
 from crosswalk_tracker.commands.schedule import schedule
 from perception_io import console
 
 app = console.new_app("Distance to the next zebra crossing, from cameras and LiDARs.")
+app.command()(check)
 app.command()(generate)
 app.command()(launch)
+app.command()(run)
 app.command()(schedule)
 
 

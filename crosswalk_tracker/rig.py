@@ -22,7 +22,7 @@ STEEPEST_AXIS = 0.7  # no road camera looks up by 45 degrees, but the z axis of 
 
 class Rig:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._kinds = settings.sensor_kinds()
         self._base = frame_name(settings.base_frame)
         self._transforms = StaticTransforms()
@@ -38,7 +38,7 @@ class Rig:
     def base_from(self, sensor: str, frame_id: str) -> np.ndarray:
         """The sensor's mount; for a camera, that of its optical frame."""
         is_camera = self._kinds[sensor] == "camera"
-        if mount := self._settings.sensor(sensor).mount:
+        if mount := self.settings.sensor(sensor).mount:
             base_from_body = pose_matrix(mount.xyz_m, np.radians(mount.rpy_deg))
             return base_from_body @ OPTICAL if is_camera else base_from_body
         if not frame_id and sensor in self._infos:
@@ -56,7 +56,7 @@ class Rig:
 
     def camera(self, sensor: str, width: int, height: int) -> CameraModel:
         """The lens model for an image of this size."""
-        settings = self._settings.sensor(sensor)
+        settings = self.settings.sensor(sensor)
         if settings.hfov_deg:
             return CameraModel.from_fov(width, height, settings.hfov_deg)
         if given := self._given[sensor]:

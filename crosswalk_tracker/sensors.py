@@ -43,7 +43,10 @@ class Sensor(Group):
     calibration: Calibration | None = Field(None, description="Replaces CameraInfo.")
     calibration_file: Path | None = Field(None, description="ROS or OpenCV file that replaces CameraInfo.")
     hfov_deg: float | None = Field(
-        None, ge=5, le=170, description="Horizontal field of view of an undistorted lens; replaces CameraInfo."
+        None,
+        ge=5,
+        le=170,
+        description="Horizontal field of view of an undistorted lens; replaces CameraInfo.",
     )
 
     @model_validator(mode="after")
@@ -51,6 +54,11 @@ class Sensor(Group):
         if sum(given is not None for given in (self.calibration, self.calibration_file, self.hfov_deg)) > 1:
             raise InputError("give only one of calibration, calibration_file and hfov_deg")
         return self
+
+    @property
+    def has_lens(self) -> bool:
+        """Whether a parameter replaces CameraInfo."""
+        return bool(self.calibration or self.calibration_file or self.hfov_deg)
 
     @property
     def is_rectified(self) -> bool:

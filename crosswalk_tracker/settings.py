@@ -24,7 +24,9 @@ class Settings(Group):
     front_offset_m: float = Field(
         0.0, ge=-5, le=30, description="From the base frame to the front bumper, where distances start."
     )
-    odometry_topic: str = Field("", description="Odometry or TwistStamped topic. In a bag it is found by type.")
+    odometry_topic: str = Field(
+        "", description="Odometry or TwistStamped topic. In a bag it is found by type."
+    )
     use_sim_time: bool = Field(False, description="Follow /clock.")
     schedule: dict[str, Row]
     sensors: dict[str, Sensor] = {}  # noqa: RUF012 - pydantic copies defaults

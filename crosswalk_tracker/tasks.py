@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from crosswalk_tracker.camera import detector as camera
+from crosswalk_tracker.camera.ground import FRESH_NS
 from crosswalk_tracker.camera.health import FrozenPicture
 from crosswalk_tracker.camera.overlay import draw
 from crosswalk_tracker.lidar import detector as lidar
@@ -23,7 +24,6 @@ from perception_io.errors import InputError
 from perception_io.images import decode_image
 from perception_io.readings import Frame, Scan
 
-ROAD_FRESH_NS = 300_000_000  # three LiDAR sweeps; an older plane describes road already driven over
 ROAD_LABELS = (40, 60)  # road and lane marking
 
 
@@ -92,7 +92,7 @@ class CameraTask(DetectorTask):
             lens, mount = self.rig.camera(sensor, width, height), self.rig.base_from(sensor, frame.frame_id)
         except InputError as error:
             return self._blind(frame.stamp_ns, error)
-        road = self.road if self.road and abs(frame.stamp_ns - self.road.stamp_ns) < ROAD_FRESH_NS else None
+        road = self.road if self.road and abs(frame.stamp_ns - self.road.stamp_ns) <= FRESH_NS else None
         pitch_rad = self.ego.pitch_change_rad(road.stamp_ns if road else None, frame.stamp_ns)
         return camera.start(sensor, frame, self.settings.camera, lens, mount, road, pitch_rad)
 

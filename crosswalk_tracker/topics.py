@@ -1,7 +1,7 @@
 """Which of a recording's topics feeds which sensor."""
 
 from collections.abc import Mapping
-from os.path import commonprefix
+from pathlib import PurePosixPath
 
 from crosswalk_tracker.settings import Settings
 from perception_io.errors import InputError
@@ -30,7 +30,9 @@ def assign_topics(settings: Settings, types: Types) -> Settings:
     if not any(row.task in SENSOR_TYPES for row in table.values()):
         wanted = " or ".join(sorted(set(settings.sensor_kinds().values())))
         raise InputError(f"no {wanted} topic to work on; found {describe_topics(types)}")
-    settings = settings.model_copy(update={"schedule": table, "odometry_topic": motion_topic(settings, types)})
+    settings = settings.model_copy(
+        update={"schedule": table, "odometry_topic": motion_topic(settings, types)}
+    )
     for name, kind in settings.sensor_kinds().items():
         settings = settings.with_sensor(name, topic=found[name])
         if kind == "camera":
@@ -52,11 +54,11 @@ def sensor_topic(settings: Settings, name: str, types: Types) -> str:
 def info_topic(settings: Settings, name: str, types: Types) -> str:
     """The CameraInfo that shares the most namespaces with the camera's images."""
     sensor = settings.sensor(name)
-    if sensor.calibration or sensor.calibration_file or sensor.hfov_deg:
+    if sensor.has_lens:
         return ""
     if not sensor.info_topic:
         shared = {
-            topic: len(commonprefix([topic.split("/"), sensor.topic.split("/")]))
+            topic: len(set(PurePosixPath(topic).parents) & set(PurePosixPath(sensor.topic).parents))
             for topic, type_name in types.items()
             if type_name == CAMERA_INFO and not _belongs_to_another(topic, sensor.topic, types)
         }

@@ -112,7 +112,7 @@ def flatten(settings: BaseModel, prefix: str = "") -> list[tuple[str, Any, Field
 def dump_settings(settings: BaseModel, include: set[str] | None = None) -> str:
     """A parameter file that both ROS and `load_settings` read back."""
     writer = YAML(typ="safe", pure=True)
-    writer.default_flow_style = None
+    writer.default_flow_style, writer.width = None, 200
     writer.representer.sort_base_mapping_type_on_output = False
     writer.representer.ignore_aliases = lambda _: True
     text = io.StringIO()

@@ -1,5 +1,6 @@
 """Options that several subcommands share."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -13,3 +14,35 @@ Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.")
 ]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the results.")]
+
+Calibration = Annotated[
+    Path | None, typer.Option("--calibration", metavar="FILE", help="ROS or OpenCV calibration file.")
+]
+Fov = Annotated[
+    float | None, typer.Option("--fov", metavar="DEG", help="Horizontal field of view, if there is no file.")
+]
+CameraHeight = Annotated[
+    float | None, typer.Option("--camera-height", metavar="M", help="Height of the camera above the road.")
+]
+CameraPitch = Annotated[
+    float | None, typer.Option("--camera-pitch", metavar="DEG", help="How far the camera looks down.")
+]
+Fps = Annotated[float | None, typer.Option("--fps", help="Frame rate of a picture folder or a video.")]
+
+
+def camera_overrides(
+    calibration: Path | None, fov_deg: float | None, height_m: float | None, pitch_deg: float | None
+) -> list[str]:
+    """The settings that the camera options stand for."""
+    if pitch_deg is not None and height_m is None:
+        raise typer.BadParameter("--camera-pitch needs --camera-height")
+    values = {
+        "calibration_file": calibration and str(calibration),
+        "hfov_deg": fov_deg,
+        "mount": None if height_m is None else {"xyz_m": [0, 0, height_m], "rpy_deg": [0, pitch_deg or 0, 0]},
+    }
+    return [
+        f"sensors.camera.{name}={json.dumps(value, ensure_ascii=False)}"
+        for name, value in values.items()
+        if value is not None
+    ]

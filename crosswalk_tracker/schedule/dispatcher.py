@@ -2,7 +2,7 @@
 
 The rules are those of the live nodes: a frame goes to exactly one row, a waiting frame gives way to a
 newer one, and an overrun skips slots. Rows that share a CPU take turns, except for the tracker, which
-has priority and is never held up.
+has priority and is never held up. The epoch is time zero.
 """
 
 from collections import Counter
@@ -33,17 +33,17 @@ class _Waiting(NamedTuple):
 class Dispatcher:
     """Decides which row takes which frame, and when. `execute(row, item)` returns None to refuse one."""
 
-    def __init__(self, table: Table, execute: Callable[[str, Any], Any], epoch_ns: int = 0) -> None:
-        self.now_ns = epoch_ns
+    def __init__(self, table: Table, execute: Callable[[str, Any], Any], start_ns: int = 0) -> None:
+        self.now_ns = start_ns
         self.dropped: Counter[str] = Counter()
         """Frames that no row was free to take, by sensor."""
         self._rows = {name: row for name, row in table.items() if row.task in ("camera", "lidar")}
         self._tracker = next(row for row in table.values() if row.task == "tracker")
-        self._execute, self._epoch_ns = execute, epoch_ns
+        self._execute = execute
         self._waiting: dict[tuple[str, int], _Waiting] = {}  # by sensor and stage
         self._running: dict[str, Turn] = {}
         self._free_ns: dict[str | int, int] = {}  # by CPU, or by row where it is not pinned
-        self.skip_to(epoch_ns)
+        self.skip_to(start_ns)
 
     def offer(self, sensor: str, item: Any) -> None:
         """A frame arrives now."""
@@ -74,7 +74,7 @@ class Dispatcher:
 
     def skip_to(self, at_ns: int) -> None:
         """Leave out the ticks before `at_ns`."""
-        self._tick_ns: int = self._epoch_ns + self._tracker.next_slot_ns(at_ns - self._epoch_ns)
+        self._tick_ns: int = self._tracker.next_slot_ns(at_ns)
 
     def _core(self, name: str) -> str | int:
         cpu = self._rows[name].cpu
@@ -84,7 +84,7 @@ class Dispatcher:
         for name, row in self._rows.items() if self._waiting else ():
             if waiting := self._waiting.get((row.sensor, row.first_stage)):
                 ready_ns = max(waiting.ready_ns, self._free_ns.get(self._core(name), waiting.ready_ns))
-                yield self._epoch_ns + row.next_slot_ns(ready_ns - self._epoch_ns), START, name
+                yield row.next_slot_ns(ready_ns), START, name
 
     def _queue(self, sensor: str, stage: int, waiting: _Waiting) -> None:
         if (sensor, stage) in self._waiting:

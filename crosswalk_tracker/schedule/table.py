@@ -28,7 +28,9 @@ class Row(Group):
     cpu: int | None = Field(None, ge=0, le=4095, description="CPU to pin the process to, from 0.")
     offset_ms: float = Field(0.0, ge=0, le=10_000, description="Start of the first slot after the epoch.")
     period_ms: float | None = Field(None, ge=1, le=10_000, description="Time between slots.")
-    execution_ms: float | None = Field(None, ge=0.001, le=10_000, description="Task time on the virtual clock.")
+    execution_ms: float | None = Field(
+        None, ge=0.001, le=10_000, description="Task time on the virtual clock."
+    )
     stages: tuple[Name, ...] = Field((), description="Camera stages that the row runs; by default all.")
 
     @model_validator(mode="before")
@@ -108,7 +110,9 @@ def check_table(table: Table) -> None:
     for name, row in table.items():
         for word in (name, row.sensor or name):
             if not NAME.fullmatch(word):
-                raise InputError(f"{word!r}: a name is a letter, then up to 30 letters, digits or underscores")
+                raise InputError(
+                    f"{word!r}: a name is a letter, then up to 30 letters, digits or underscores"
+                )
         if row.sensor and kinds.setdefault(row.sensor, row.sensor_kind) != row.sensor_kind:
             raise InputError(f"sensor {row.sensor!r} is used both as a camera and as a LiDAR")
     tasks = [row.task for row in table.values()]

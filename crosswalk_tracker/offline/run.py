@@ -1,0 +1,112 @@
+"""One recording, from its messages to a folder of results."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from crosswalk_tracker.offline.clock import VirtualClock, play
+from crosswalk_tracker.offline.footage import Footage, open_source
+from crosswalk_tracker.offline.sinks import AnnotatedVideos, Display, OutputBag, Sink
+from crosswalk_tracker.offline.source import RecordLike, Source
+from crosswalk_tracker.offline.tables import open_tables
+from crosswalk_tracker.preflight.checker import Preflight
+from crosswalk_tracker.report.collector import Collector
+from crosswalk_tracker.report.document import write_report
+from crosswalk_tracker.settings import Settings
+from crosswalk_tracker.topics import assign_topics, input_topics, rig_topics
+from perception_io.bag_writer import BagWriter
+from perception_io.bags import Bag
+from perception_io.console import progress
+from perception_io.errors import InputError
+from perception_io.outputs import replacing
+from perception_io.parameters import dump_settings
+from perception_io.topics import TF_MESSAGE
+
+
+def run_drive(
+    path: Path,
+    out: Path,
+    settings: Settings,
+    segment: bool = False,
+    bag: bool = False,
+    video: bool = False,
+    fps: float | None = None,
+) -> dict[str, Any]:
+    """Write the tables, the report and the settings used, and return a summary of the drive."""
+    with ExitStack() as stack:
+        source = stack.enter_context(open_source(path, fps))
+        settings = _settings_for(source, settings, segment)
+        folder = stack.enter_context(replacing(out))
+        folder.mkdir()
+        clock = VirtualClock(settings)
+        collector, preflight = Collector(settings, clock.ego), Preflight(settings, source.types)
+
+        sinks: list[Sink] = [Display(collector, settings)]
+        sinks.append(stack.enter_context(open_tables(folder, settings.front_offset_m)))
+        if bag:
+            sinks.append(OutputBag(stack.enter_context(BagWriter(folder / "outputs")), settings))
+        if video:
+            sinks.append(AnnotatedVideos(stack, folder, _frame_rates(source, settings)))
+        readers = [preflight.add]
+        if segment:
+            from crosswalk_tracker.offline.segmentation import Segmentation  # other runs skip its import time
+
+            readers.append(Segmentation(clock, sinks).add)
+
+        def records() -> Iterator[RecordLike]:
+            topics = input_topics(settings, source.types)
+            total = sum(source.topics[topic].count for topic in topics)
+            for record in progress(source.messages(topics), path.name, total):
+                yield record
+                for read in readers:
+                    read(record)
+
+        _learn_rig(source, clock)
+        for event in play(records(), clock):
+            for sink in sinks:
+                sink.add(event)
+        if not collector.frames_seen:
+            raise InputError(
+                f"{path}: no frame could be used; {', '.join([*clock.problems, *source.problems])}"
+            )
+        for problem in (*source.problems, *collector.notes):
+            clock.note(problem)
+        dropped = [f"{count} frames of {name} found no free row" for name, count in clock.dropped.items()]
+        findings = preflight.findings(source.problems)
+        write_report(folder / "report.html", collector, path.name, findings, [*clock.problems, *dropped])
+        (folder / "config.yaml").write_text(dump_settings(settings), "utf-8")
+    return {
+        "duration, s": round(float(collector.seconds(collector.last_ns)), 1),
+        "crossings": len(collector.route.crossings),
+        "blind, %": round(100 * collector.states["blind"] / collector.states.total(), 1),
+        "preflight errors": sum(finding.level == "error" for finding in findings),
+    }
+
+
+def _settings_for(source: Source, settings: Settings, segment: bool) -> Settings:
+    settings = assign_topics(settings, source.types)
+    if segment and not any(row.task == "segmentation" for row in settings.schedule.values()):
+        raise InputError("--segment needs a point cloud topic, and a segmentation row in the table")
+    for name in settings.sensor_kinds() if isinstance(source, Footage) else ():
+        if not (settings.sensor(name).has_lens and settings.sensor(name).mount):
+            raise InputError("distances from footage need --camera-height, and --fov or --calibration")
+    return settings
+
+
+def _learn_rig(source: Source, clock: VirtualClock) -> None:
+    """Transforms and calibration hold from the start, even if the recorder wrote them after some frames."""
+    for topic in rig_topics(clock.settings, source.types):
+        for record in source.messages([topic]):
+            clock.learn(record)
+            if record.type != TF_MESSAGE:
+                break
+
+
+def _frame_rates(source: Bag | Footage, settings: Settings) -> dict[str, float]:
+    duration_s = max((source.end_ns - source.start_ns) / 1e9, 1e-3)
+    return {
+        name: min(max((source.topics[settings.sensor(name).topic].count - 1) / duration_s, 1.0), 240.0)
+        for name, kind in settings.sensor_kinds().items()
+        if kind == "camera"
+    }

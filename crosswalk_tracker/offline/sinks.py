@@ -1,0 +1,112 @@
+"""Where the events of a run go, besides the tables."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from crosswalk_tracker.camera.overlay import GREEN, _write, draw
+from crosswalk_tracker.offline.clock import Event, Execution
+from crosswalk_tracker.outputs.detections import detections_message
+from crosswalk_tracker.outputs.estimates import estimate_messages
+from crosswalk_tracker.outputs.markers import _words, markers_message
+from crosswalk_tracker.outputs.topics import DETECTIONS, MARKER_PERIOD_NS, MARKERS, Output, labelled_points
+from crosswalk_tracker.report.collector import Collector
+from crosswalk_tracker.settings import Settings
+from crosswalk_tracker.tracking.estimate import Estimate
+from perception_io.bag_writer import BagWriter
+from perception_io.readings import Frame
+from perception_io.video import VideoWriter
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A segmented scan."""
+
+    sensor: str
+    arrival_ns: int
+    stamp_ns: int
+    cloud: dict[str, Any]
+    """The fields of the outgoing message."""
+    base_xyz: np.ndarray
+    """Empty if the sensor's mount is unknown."""
+    rgb: np.ndarray
+
+
+class Sink(Protocol):
+    def add(self, event: Event | Labelled) -> None: ...
+
+
+class Display:
+    """Feeds the report or the viewer."""
+
+    def __init__(self, target: Collector, settings: Settings) -> None:
+        self._target = target
+        self._tracker = next(name for name, row in settings.schedule.items() if row.task == "tracker")
+        self._tick_ns = settings.tracker_row.execution_ns
+
+    def add(self, event: Event | Labelled) -> None:
+        target = self._target
+        if isinstance(event, Estimate):
+            target.add_estimate(event)
+            target.add_execution(self._tracker, event.stamp_ns, event.stamp_ns + self._tick_ns)
+        elif isinstance(event, Labelled):
+            target.add_points(event.stamp_ns, event.base_xyz, event.rgb)
+        else:
+            target.add_execution(event.row, event.start_ns, event.end_ns)
+            if event.observation:
+                target.add_observation(event.observation)
+                if isinstance(event.reading, Frame) and event.work:
+                    target.add_frame(event.reading, event.work)
+
+
+class OutputBag:
+    """The topics that the live nodes would publish."""
+
+    def __init__(self, writer: BagWriter, settings: Settings) -> None:
+        self._writer, self._settings = writer, settings
+        self._markers_due_ns = 0
+
+    def add(self, event: Event | Labelled) -> None:
+        base_frame = self._settings.base_frame
+        if isinstance(event, Estimate):
+            for output, fields in estimate_messages(event, base_frame):
+                self._write(output, event.stamp_ns, fields)
+            if event.stamp_ns >= self._markers_due_ns:
+                self._markers_due_ns = event.stamp_ns + MARKER_PERIOD_NS
+                markers = markers_message(event, base_frame, self._settings.front_offset_m)
+                self._write(MARKERS, event.stamp_ns, markers)
+        elif isinstance(event, Labelled):
+            self._write(labelled_points(event.sensor), event.arrival_ns, event.cloud)
+        elif event.observation:
+            sensors = sorted(self._settings.sensor_kinds())
+            self._write(DETECTIONS, event.end_ns, detections_message(event.observation, sensors, base_frame))
+
+    def _write(self, output: Output, at_ns: int, fields: dict[str, Any]) -> None:
+        self._writer.write(f"/{output.topic}", output.type, at_ns, fields)
+
+
+class AnnotatedVideos:
+    """`<sensor>.mp4` for each camera: its detections, and the distance at the first tick that used them."""
+
+    def __init__(self, stack: ExitStack, folder: Path, rates_hz: Mapping[str, float]) -> None:
+        self._writers = {
+            name: stack.enter_context(VideoWriter(folder / f"{name}.mp4", hz))
+            for name, hz in rates_hz.items()
+        }
+        self._waiting: list[tuple[str, np.ndarray]] = []
+
+    def add(self, event: Event | Labelled) -> None:
+        if isinstance(event, Estimate):
+            for sensor, pixels in self._waiting:
+                _write(pixels, _words(event), (0, len(pixels)), GREEN)
+                self._writers[sensor].write(pixels)
+            self._waiting.clear()
+        elif isinstance(event, Execution) and event.observation and isinstance(event.reading, Frame):
+            pixels = event.reading.pixels
+            self._waiting.append(
+                (event.observation.sensor, draw(pixels, event.work) if event.work else pixels.copy())
+            )

@@ -1,0 +1,40 @@
+"""How long each task takes on this machine."""
+
+import time
+from collections import defaultdict
+
+import numpy as np
+
+from crosswalk_tracker.offline.clock import Execution, VirtualClock, play
+from crosswalk_tracker.offline.source import Source
+from crosswalk_tracker.schedule.table import Row
+from crosswalk_tracker.settings import Settings
+from crosswalk_tracker.topics import assign_topics, input_topics
+
+LONGEST_NS = 3_000_000_000  # of the recording: about 90 frames and 30 scans
+
+
+def measure_task_ms(source: Source, settings: Settings) -> dict[str, float]:
+    """The 95th percentile for `camera`, `lidar` and `tracker`, decoding included."""
+    whole_tasks = {
+        name: Row.model_validate({"task": kind, "sensor": name, "trigger": "event"})
+        for name, kind in settings.sensor_kinds().items()
+    }
+    settings = settings.model_copy(update={"schedule": whole_tasks | {"_tracker": settings.tracker_row}})
+    settings = assign_topics(settings, source.types)
+    clock = VirtualClock(settings)
+    for task in clock.tasks.values():
+        task.warm_up()
+    times_ms = defaultdict(list)
+    first_ns = None
+    for event in play(source.messages(input_topics(settings, source.types)), clock):
+        if isinstance(event, Execution):
+            times_ms[whole_tasks[event.row].task].append(sum(clock.tasks[event.row].stage_ms.values()))
+            continue
+        start_s = time.perf_counter()
+        clock.tracker.tick(event.stamp_ns)
+        times_ms["tracker"].append((time.perf_counter() - start_s) * 1e3)
+        first_ns = first_ns or event.stamp_ns
+        if event.stamp_ns - first_ns > LONGEST_NS:
+            break
+    return {task: float(np.percentile(times, 95)) for task, times in times_ms.items()}
