@@ -42,6 +42,8 @@ class View:
     far_m: float
     right_rad: float = -math.pi / 2
     left_rad: float = math.pi / 2
+    max_turn_rad: float = math.pi / 2
+    """The largest angle between the line of sight and the stripes at which it finds them."""
 
 
 @dataclass(frozen=True)

@@ -12,73 +12,101 @@ from crosswalk_tracker.lidar.stripes import Stripes
 from crosswalk_tracker.observation import Detection
 
 MIN_STRIPES, MIN_WIDTH_M = 4, 2.6  # Narrower groups are letters or arrows within one lane.
-MIN_DEPTH_M, MAX_DEPTH_M = 1.5, 11.0
+MIN_DEPTH_M, MAX_DEPTH_M = 1.5, 10.5
+HALF_LANE_M = 1.4  # From this period up, lane lines with arrows or words between them repeat too.
+HATCHING_RAD = math.radians(28)
+SPACING_ERROR_M = 0.15  # Painters use a template; this allows for the spacing of returns.
 STRIPE_END_SIGMA_M = 0.12  # Wear, the beam's footprint and the size of a cell.
+ON_EDGE_M = 0.45
 MAX_BRACKET_M = 3.2  # With no bare road seen this close to the paint, the edge is hidden.
 OUTLIER_COST = 2.5  # Of a stripe that is worn short or runs into a lane line.
-HATCHING_RAD = math.radians(28)
 
 _SLOPES = np.sinh(np.linspace(-3.0, 3.0, 75)) * 0.12  # Up to 50 degrees, finest around square.
-_SLOPE_COSTS = np.log1p((_SLOPES / 0.1) ** 2)  # Most crossings are square to their stripes.
-_OFFSETS_M = np.arange(-44, 20) * 0.08
+_OFFSETS_M = np.arange(-44, 20, dtype=np.float32) * np.float32(0.08)
 
 
 class Edge(NamedTuple):
-    """The line u = offset_m + slope * v, with v measured from the middle of the stripes."""
+    """The line u = offset_m + slope * v."""
 
     offset_m: float
     slope: float
     sigma_m: float
     slope_sigma: float
-    agreeing: float
-    """Share of the stripes that end on it."""
+    agrees: np.ndarray
+    """Whether each stripe may end on it."""
 
 
 def crossing_of(seed: Seed, stripes: Stripes, blur_m: float) -> Detection | None:
     """`blur_m` is the error that motion adds to every return."""
-    count = len(stripes.index)
-    if count < MIN_STRIPES or stripes.v_m[-1] - stripes.v_m[0] < MIN_WIDTH_M:
+    paired = _evenly_paired(stripes)
+    if paired is None:
         return None
-    neighbours = np.count_nonzero(np.diff(stripes.index) == 1)
-    if neighbours < max(MIN_STRIPES - 1, stripes.bare_passed.sum() * 1.5):
-        return None  # Lane lines fit every second or third crest of a wave.
-
-    middle_m = (stripes.v_m[0] + stripes.v_m[-1]) / 2
+    # Single stripes at the ends are mostly kerbs and edge lines.
+    members = np.flatnonzero(paired)
+    stripes = Stripes(*(values[members[0] : members[-1] + 2] for values in stripes))
+    middle_m = float(stripes.v_m[0] + stripes.v_m[-1]) / 2
     v_m = stripes.v_m - middle_m
     near = _edge(v_m, stripes.bare_before_m, stripes.start_m)
     far = _edge(v_m, -stripes.bare_after_m, -stripes.end_m)
-    far = far._replace(offset_m=-far.offset_m, slope=-far.slope)
     weight = far.slope_sigma**2 / (near.slope_sigma**2 + far.slope_sigma**2)
-    slope = far.slope + (near.slope - far.slope) * max(weight, 0.5 * math.isfinite(near.sigma_m))
-    depth_m = far.offset_m - near.offset_m
-    if depth_m > MAX_DEPTH_M or depth_m + min(near.sigma_m + far.sigma_m, MIN_DEPTH_M) < MIN_DEPTH_M:
+    slope = near.slope + (-far.slope - near.slope) * min(1 - weight, 0.5 if near.sigma_m < math.inf else 1)
+    depth_m = -far.offset_m - near.offset_m
+    if depth_m > MAX_DEPTH_M or depth_m + near.sigma_m + far.sigma_m < MIN_DEPTH_M:
         return None
     stripe_rad = cmath.phase(seed.along)
-    askew = abs(math.remainder(stripe_rad, math.pi)) > HATCHING_RAD
-    if askew and abs(math.atan(slope)) > HATCHING_RAD:
+    if min(abs(math.remainder(stripe_rad, math.pi)), abs(math.atan(slope))) > HATCHING_RAD:
         return None  # Hatching: the stripes of a skewed crossing still run with the traffic.
 
-    painted_m = float(np.median(stripes.end_m - stripes.start_m))
-    score = (
-        min(1.0, (neighbours + 1) / 7)
-        * min(1.0, float(stripes.contrast.mean()) / 0.55)
-        * min(1.0, 0.35 + painted_m / 2)  # To one ring, a row of squares looks the same.
-        * min(1.0, (near.agreeing + far.agreeing) / 1.5)
-    )
-    point_m = seed.centre_m + seed.along * complex(near.offset_m, middle_m)
-    stretch = math.hypot(1, slope)
+    on_edge = np.flatnonzero(near.agrees | far.agrees)
+    if len(on_edge) < MIN_STRIPES or v_m[on_edge[-1]] - v_m[on_edge[0]] < MIN_WIDTH_M:
+        return None
+    right_m, left_m = float(v_m[on_edge[0]]), float(v_m[on_edge[-1]])
+    centre_m, stretch = (right_m + left_m) / 2, math.hypot(1, slope)
+    point_m = seed.centre_m + seed.along * complex(near.offset_m + slope * centre_m, middle_m + centre_m)
     return Detection(
         x_m=point_m.real,
         y_m=point_m.imag,
-        heading_rad=math.remainder(stripe_rad - math.atan(slope), 2 * math.pi),
+        heading_rad=math.remainder(stripe_rad - math.atan(slope), math.tau),
         stripe_rad=stripe_rad,
-        width_m=float(v_m[-1] - v_m[0] + seed.period_m / 2) * stretch,
+        width_m=(left_m - right_m + seed.period_m / 2) * stretch,
         depth_m=max(depth_m, 0.0) / stretch,
         near_sigma_m=math.hypot(near.sigma_m, blur_m),
         far_sigma_m=math.hypot(far.sigma_m, blur_m),
         heading_sigma_rad=math.hypot(min(near.slope_sigma, far.slope_sigma), 0.015),
-        score=score,
+        score=_score(seed, stripes, len(members), near, far),
     )
+
+
+def _evenly_paired(stripes: Stripes) -> np.ndarray | None:
+    """Which stripes have a neighbour at the usual spacing to their left, or None if too few do."""
+    if len(stripes.place) < MIN_STRIPES:
+        return None
+    adjacent, spacing_m = stripes.place[1:] - stripes.place[:-1] == 1, stripes.v_m[1:] - stripes.v_m[:-1]
+    count = np.count_nonzero(adjacent)
+    if count < MIN_STRIPES - 1:
+        return None
+    paired = adjacent & (np.abs(spacing_m - np.sort(spacing_m[adjacent])[count // 2]) < SPACING_ERROR_M)
+    # Lane lines fit every second or third crest of a wave.
+    needed = max(MIN_STRIPES - 1, 0.55 * count, 0.8 * stripes.bare_passed.sum())
+    return paired if np.count_nonzero(paired) >= needed else None
+
+
+def _score(seed: Seed, stripes: Stripes, pairs: int, near: Edge, far: Edge) -> float:
+    """The product of how many stripes there are, how plain and long they are, and how well they line up."""
+    count = len(stripes.place)
+    painted_m = float(np.sort(stripes.end_m - stripes.start_m)[count // 2])
+    aligned = [np.count_nonzero(edge.agrees) / count for edge in (near, far) if edge.sigma_m < math.inf]
+    if seed.period_m < HALF_LANE_M:
+        alignment = (sum(aligned) / len(aligned) - 0.3) / 0.45 if aligned else 0.6
+    else:
+        alignment = (min(aligned) - 0.55) / 0.3 * len(aligned) / 2 if aligned else 0.0
+    factors = (
+        (pairs + 0.5) / 6,
+        float(stripes.contrast.sum()) / count / 0.5,
+        0.35 + painted_m / 2,  # To one ring, a row of squares looks the same.
+        alignment,
+    )
+    return math.prod(min(max(factor, 0.0), 1.0) for factor in factors)
 
 
 def _edge(v_m: np.ndarray, bare_m: np.ndarray, paint_m: np.ndarray) -> Edge:
@@ -86,28 +114,29 @@ def _edge(v_m: np.ndarray, bare_m: np.ndarray, paint_m: np.ndarray) -> Edge:
 
     Between two rings every such line is as likely, which is where the uncertainty comes from.
     """
-    closed = paint_m - bare_m < MAX_BRACKET_M
-    hidden = np.count_nonzero(closed) < max(2, len(v_m) // 4)
+    hidden = np.count_nonzero(paint_m - bare_m < MAX_BRACKET_M) < max(2, len(v_m) // 4)
     bare_m = paint_m - 0.3 if hidden else np.maximum(bare_m, paint_m - MAX_BRACKET_M)
     centre_m = float(np.sort(paint_m)[len(v_m) // 2])
-    costs = np.repeat(_SLOPE_COSTS[:, None], len(_OFFSETS_M), axis=1).astype(np.float32)
-    _add_costs(v_m, bare_m - centre_m, paint_m - centre_m, _SLOPES, _OFFSETS_M.astype(np.float32), costs)
+    costs = np.empty((len(_SLOPES), len(_OFFSETS_M)), np.float32)
+    _line_costs(v_m, bare_m - centre_m, paint_m - centre_m, _SLOPES, _OFFSETS_M, costs)
     likelihood = np.exp(np.maximum(costs.min() - costs, -30))
-    moments = []
-    for values, shares in ((_OFFSETS_M, likelihood.sum(axis=0)), (_SLOPES, likelihood.sum(axis=1))):
-        shares = shares / shares.sum()
-        mean = float(shares @ values)
-        moments.append((mean, math.sqrt(shares @ (values - mean) ** 2)))
-    (offset_m, sigma_m), (slope, slope_sigma) = moments
+    offset_m, sigma_m = _mean_and_sigma(_OFFSETS_M, likelihood.sum(axis=0))
+    slope, slope_sigma = _mean_and_sigma(_SLOPES, likelihood.sum(axis=1))
     line_m = centre_m + offset_m + slope * v_m
-    agreeing = float(np.mean((line_m > bare_m - 0.35) & (line_m < paint_m + 0.35)))
+    agrees = (line_m < paint_m + ON_EDGE_M) & (hidden | (line_m > bare_m - ON_EDGE_M))
     if hidden:
-        return Edge(centre_m + offset_m, slope, math.inf, 0.5, 0.7)
-    return Edge(centre_m + offset_m, slope, math.hypot(sigma_m, 0.06), max(slope_sigma, 0.005), agreeing)
+        return Edge(centre_m + offset_m, slope, math.inf, 0.5, agrees)
+    return Edge(centre_m + offset_m, slope, math.hypot(sigma_m, 0.06), max(slope_sigma, 0.005), agrees)
+
+
+def _mean_and_sigma(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    total = float(weights.sum())
+    mean = float(weights @ values) / total
+    return mean, math.sqrt(weights @ (values - mean) ** 2 / total)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _add_costs(
+def _line_costs(
     v_m: np.ndarray,
     bare_m: np.ndarray,
     paint_m: np.ndarray,
@@ -115,8 +144,12 @@ def _add_costs(
     offsets_m: np.ndarray,
     costs: np.ndarray,
 ) -> None:
+    """The negative log-likelihood of each line."""
     zero, scale, cap = np.float32(0), np.float32(0.5 / STRIPE_END_SIGMA_M**2), np.float32(OUTLIER_COST)
     for row in range(len(slopes)):
+        prior = math.log(1 + (slopes[row] / 0.1) ** 2)  # Most crossings are square to their stripes.
+        for column in range(len(offsets_m)):
+            costs[row, column] = prior
         for stripe in range(len(v_m)):
             lean_m = slopes[row] * v_m[stripe]
             low_m, high_m = np.float32(bare_m[stripe] - lean_m), np.float32(paint_m[stripe] - lean_m)

@@ -1,5 +1,6 @@
 """A scan in, the crossings in it out."""
 
+import cmath
 import math
 from collections import deque
 
@@ -8,12 +9,13 @@ import numpy as np
 from crosswalk_tracker.lidar.crossing import crossing_of
 from crosswalk_tracker.lidar.grid import BLOCK_M, CELL_M, Grid
 from crosswalk_tracker.lidar.ground import Road, find_road, project
-from crosswalk_tracker.lidar.paint import Paint, draw, paint_of
-from crosswalk_tracker.lidar.seeds import PIXEL_M, TILE, periodic_tiles, refine
+from crosswalk_tracker.lidar.paint import UNSEEN, Paint, draw, paint_of
+from crosswalk_tracker.lidar.seeds import find_seeds
 from crosswalk_tracker.lidar.settings import LidarSettings
 from crosswalk_tracker.lidar.stripes import follow
 from crosswalk_tracker.observation import Detection, Observation, View
 from crosswalk_tracker.tracking.ego import EgoMotion, EgoState, Step
+from crosswalk_tracker.tracking.outline import outline_of
 from perception_io.readings import Scan
 
 ACCUMULATE_NS, ACCUMULATE_M = 2_500_000_000, 8.0  # Beyond these, odometry's drift smears the stripes.
@@ -34,14 +36,6 @@ class LidarDetector:
         self._scans: deque[tuple[int, Paint]] = deque(maxlen=settings.accumulate_scans)
         self._road_points: Scan | None = None
 
-    @staticmethod
-    def warm_up() -> None:
-        """Compile the kernels, or load them from their cache, by finding a crossing on a flat road."""
-        x_m, y_m = np.mgrid[4:20:0.2, -5:5:0.1].reshape(2, -1).astype(np.float32)
-        intensity = np.where((np.abs(x_m - 12) < 2) & (y_m % 1 < 0.5), np.float32(5), np.float32(1))
-        scan = Scan(0, "", np.stack([x_m, y_m, 0 * x_m], axis=1), intensity)
-        LidarDetector("", LidarSettings()).observe(scan, np.eye(4), EgoMotion())
-
     def use_road_points(self, scan: Scan) -> None:
         """Offer the points of a recent scan that segmentation calls road. Any thread may call this."""
         self._road_points = scan
@@ -55,7 +49,7 @@ class LidarDetector:
             return self._blind(scan, road, "no returns from the road; check the sensor and its mount")
         if scan.intensity is None:
             return self._blind(scan, road, "its clouds have no intensity field, so paint cannot be seen")
-        paint = paint_of(road, self._grid)
+        paint = paint_of(road, complex(*base_from_lidar[:2, 3]))
         if paint is None:
             return self._blind(scan, road, "its intensity is too flat to show paint")
 
@@ -98,24 +92,20 @@ class LidarDetector:
     def _search(self, picture: np.ndarray, blur_m: float) -> tuple[Detection, ...]:
         found: list[Detection] = []
         tried = 0
-        for tile in periodic_tiles(picture, self._grid):
-            middle_m = tile.corner_m + TILE * PIXEL_M * (0.5 + 0.5j)
-            if any(_explains(d, middle_m, tile.wave * 1j, TILE * PIXEL_M / 2) for d in found):
+        for seed in find_seeds(picture, self._grid):
+            if any(_covers(detection, seed.centre_m) for detection in found):
                 continue
             if (tried := tried + 1) > MAX_SEEDS:
                 break
-            seed = refine(tile)
-            if seed is None or any(_explains(d, seed.centre_m, seed.along, 0.5) for d in found):
-                continue
             detection = crossing_of(seed, follow(picture, self._grid, seed), blur_m)
             if detection and detection.score >= MIN_SCORE:
-                found.append(detection)
+                found = _with(found, detection)
         return tuple(found)
 
     def _view(self, picture: np.ndarray, road: Road) -> View | None:
         """The lane ahead is seen up to the first long gap: a vehicle's shadow, or rings too far apart."""
         side, first = int(LANE_M / 2 / CELL_M), int(-self._grid.corner_m.real / CELL_M)
-        lane = picture[first:, self._grid.columns // 2 - side : self._grid.columns // 2 + side] >= 0
+        lane = picture[first:, self._grid.columns // 2 - side : self._grid.columns // 2 + side] != UNSEEN
         strips = lane.reshape(-1, 8, 2 * side).any(axis=1)
         seen_m = (np.flatnonzero(strips.sum(axis=1) > side / 2) + 0.5) * 2 * BLOCK_M
         if not len(seen_m):
@@ -127,20 +117,34 @@ class LidarDetector:
         return View(float(seen_m[0]), float(far_m), float(right_rad), float(left_rad))
 
 
+def warm_up() -> None:
+    """Compile the kernels, or load them from their cache, by finding a crossing on a flat road."""
+    x_m, y_m = np.mgrid[4:20:0.2, -5:5:0.1].reshape(2, -1).astype(np.float32)
+    intensity = np.where((np.abs(x_m - 12) < 2) & (y_m % 1 < 0.5), np.float32(5), np.float32(1))
+    scan = Scan(0, "", np.stack([x_m, y_m, 0 * x_m], axis=1), intensity)
+    LidarDetector("", LidarSettings()).observe(scan, np.eye(4), EgoMotion())
+
+
 def _blur_m(scan: Scan, state: EgoState | None, oldest: Step) -> float:
     speed_mps = abs(state.velocity_mps) if state else 10.0
     timing_s = UNTIMED_S if scan.time_s is None or state is None else TIMED_S
     return math.hypot(speed_mps * timing_s, ODOMETRY_ERROR * abs(oldest.shift_m))
 
 
-def _explains(detection: Detection, point_m: complex, along: complex, margin_m: float) -> bool:
-    """Whether stripes that run `along` near a point belong to a crossing that is already found."""
-    stripes = complex(math.cos(detection.stripe_rad), math.sin(detection.stripe_rad))
-    if abs((along / stripes).imag) > 0.5 * abs(along):
-        margin_m = 0.0
-    normal = complex(math.cos(detection.heading_rad), math.sin(detection.heading_rad))
-    local_m = (point_m - complex(detection.x_m, detection.y_m)) / normal
-    sideways_m = local_m.imag - local_m.real * (stripes / normal).imag / (stripes / normal).real
-    return -margin_m < local_m.real < detection.depth_m + margin_m and abs(
-        sideways_m
-    ) < detection.width_m / 2 + min(margin_m, 1.0)
+def _with(found: list[Detection], new: Detection) -> list[Detection]:
+    """Two seeds can lead to one crossing. The fuller and surer account of it stays."""
+    same = [
+        old
+        for old in found
+        if _covers(old, sum(outline_of(new)) / 4) or _covers(new, sum(outline_of(old)) / 4)
+    ]
+    best = max([*same, new], key=lambda detection: detection.width_m * detection.score)
+    return [*(old for old in found if old not in same), new] if best is new else found
+
+
+def _covers(detection: Detection, point_m: complex) -> bool:
+    normal, stripes = cmath.rect(1.0, detection.heading_rad), cmath.rect(1.0, detection.stripe_rad)
+    offset_m = point_m - complex(detection.x_m, detection.y_m)
+    sideways_m = (offset_m / stripes).imag / (normal / stripes).real
+    inwards_m = (offset_m / normal).real
+    return -0.3 < inwards_m < detection.depth_m + 0.3 and abs(sideways_m) < detection.width_m / 2 + 0.3

@@ -37,8 +37,6 @@ class Road(NamedTuple):
 
     points_m: np.ndarray
     """Their centres, as x + iy."""
-    blocks: np.ndarray
-    """Flat index of each one's block."""
     intensity: np.ndarray
     plane: RoadPlane | None
 
@@ -94,14 +92,14 @@ def find_road(heights: Heights, grid: Grid, stamp_ns: int, known: np.ndarray | N
     flat.ravel()[blocks] = on_road
 
     slots = np.zeros((grid.rows, grid.columns), np.int32)
-    cells, sums = np.empty((3, len(heights.z_m)), np.int32), np.empty((2, len(heights.z_m)), np.float32)
+    cells, sums = np.empty((2, len(heights.z_m)), np.int32), np.empty((2, len(heights.z_m)), np.float32)
     count = _thin(heights.cells, heights.z_m, heights.intensity, lowest_m, flat, slots, cells, sums)
     points_m = np.empty(count, np.complex64)
     points_m.real, points_m.imag = cells[0, :count], cells[1, :count]
     points_m = points_m * np.float32(CELL_M) + np.complex64(grid.corner_m + CELL_M * (0.5 + 0.5j))
     ahead = (np.abs(above_m) < 0.1) & (x_m > 2) & (x_m < 32) & (np.abs(y_m) < 3.5)
     plane = _fit_plane(stamp_ns, x_m[ahead], y_m[ahead], z_m[ahead])
-    return Road(points_m, cells[2, :count].astype(np.intp), sums[0, :count] / sums[1, :count], plane)
+    return Road(points_m, sums[0, :count] / sums[1, :count], plane)
 
 
 def _fit_surface(terms: np.ndarray, z_m: np.ndarray) -> np.ndarray | None:
@@ -217,7 +215,6 @@ def _thin(
                 slot, count = count, count + 1
                 slots[row, column] = count
                 out_cells[0, slot], out_cells[1, slot] = row, column
-                out_cells[2, slot] = block_row * on_road.shape[1] + block_column
                 out_sums[0, slot] = out_sums[1, slot] = 0
             out_sums[0, slot] += intensity[i]
             out_sums[1, slot] += 1

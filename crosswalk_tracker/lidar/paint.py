@@ -1,5 +1,6 @@
-"""From intensity on any scale to a picture of paint: 0 for bare road, 1 for paint."""
+"""From intensity on any scale to a picture of paint."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,14 +12,14 @@ from crosswalk_tracker.lidar.grid import CELL_M, Grid
 from crosswalk_tracker.lidar.ground import Road
 from crosswalk_tracker.tracking.ego import Step
 
-WINDOW_BLOCKS = (
-    9,
-    3,
-)  # 3.6 m across, more than a stripe and gap; 1.2 m ahead, as intensity falls with range.
-MIN_CONTRAST = 0.5  # Even worn paint returns half as much again as the road beside it.
-MIN_NOISE_RATIO = 6.0  # In mean deviations below the mean; about five sigma.
+UNSEEN, BARE, PAINT = 0, 1, 255
+"""A picture's values. Those between the last two are in proportion."""
+
+ARC_M, BANDS_PER_ROOT_M = 0.8, 16  # Polar bins, whose bands of range are 0.3 m deep at 6 m and 0.8 at 40.
+WINDOW_BINS = (5, 3)  # 4 m of arc holds stripes and gaps. Few bands, because intensity falls with range.
+FAINT_PAINT, FRESH_PAINT = math.log(1.7), math.log(3.5)  # Against the road beside it.
+MIN_NOISE_RATIO = 6.0  # In mean deviations below the mean, which makes about five sigma.
 FLAT_SPREAD = 0.1  # Real asphalt alone varies by more than this share of its level.
-UNSEEN = -1.0
 
 
 class Paint(NamedTuple):
@@ -26,57 +27,84 @@ class Paint(NamedTuple):
 
     points_m: np.ndarray
     value: np.ndarray
+    """From 0 for bare road to 1."""
 
 
-def paint_of(road: Road, grid: Grid) -> Paint | None:
-    """Each cell between the dark and the bright road around it, or None if intensity is too flat."""
-    intensity, blocks = road.intensity, road.blocks
-    sample = np.sort(intensity[:: 1 + len(intensity) // 2000])
-    black, level, white = (float(sample[int(share * (len(sample) - 1))]) for share in (0.002, 0.5, 1.0))
+def paint_of(road: Road, sensor_m: complex) -> Paint | None:
+    """Each cell between the dark and the bright road around it, or None if intensity is too flat.
+
+    The comparison is by ratio, which cancels the driver's scale, range and angle of incidence alike,
+    and keeps the glint on a stripe's raised edge from outshining the stripe.
+    """
+    sample = np.sort(road.intensity[:: 1 + len(road.intensity) // 2000])
+    black, level, white = (float(sample[int(share * (len(sample) - 1))]) for share in (0.002, 0.5, 0.998))
     if white - black <= FLAT_SPREAD * abs(level):
         return None
-    intensity = (intensity - black) / np.float32(white - black)
+    black = min(black, 0.0)  # Some scales are negative.
+    pedestal = 0.15 * (level - black) + 0.01 * (white - black)  # Ratios of near-zero counts are noise.
+    brightness = np.log(np.maximum(road.intensity - np.float32(black), 0) + np.float32(pedestal))
+    bins, shape = _polar_bins(road.points_m - np.complex64(sensor_m))
 
-    def around(weights: np.ndarray | None) -> np.ndarray:
-        sums = np.bincount(blocks, weights, grid.block_shape[0] * grid.block_shape[1]).astype(np.float32)
-        return cv2.boxFilter(sums.reshape(grid.block_shape), -1, WINDOW_BLOCKS, normalize=False).ravel()
+    def around(ceiling: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sums = np.zeros((2, len(ceiling)), np.float32)
+        _sum_below(bins, brightness, ceiling, sums)
+        count, total = (
+            cv2.boxFilter(image.reshape(shape), -1, WINDOW_BINS, normalize=False) for image in sums
+        )
+        return count.ravel(), total.ravel()
 
-    count, total = np.maximum(around(None), 1), around(intensity)
-    mean = total / count
-    is_dark = intensity <= mean[blocks] + 1e-6
-    dark_count, dark_total = around(is_dark), around(intensity * is_dark)
+    count, total = around(np.full(math.prod(shape), np.inf, np.float32))
+    mean = total / np.maximum(count, 1)
+    dark_count, dark_total = around(mean + np.float32(1e-4))
     dark = dark_total / np.maximum(dark_count, 1)
     bright = (total - dark_total) / np.maximum(count - dark_count, 1)
-    deviations = np.sort((mean - dark)[blocks[:: 1 + len(blocks) // 500]])
-    noise = deviations[len(deviations) // 3]  # Paint and kerbs cover well under two thirds of a scene.
-    span = np.maximum(np.maximum(bright - dark, MIN_CONTRAST * dark), max(MIN_NOISE_RATIO * noise, 0.01))
-    return Paint(road.points_m, np.clip((intensity - dark[blocks]) / span[blocks], 0, 1))
+    bright = np.where(count > dark_count, bright, dark)
+    deviations = np.sort((mean - dark)[bins[:: 1 + len(bins) // 500]])
+    noise = float(deviations[len(deviations) // 3])  # Paint and kerbs cover far less than two thirds.
+    span = np.maximum(np.minimum(bright - dark, FRESH_PAINT), max(FAINT_PAINT, MIN_NOISE_RATIO * noise))
+    return Paint(road.points_m, np.clip((brightness - dark.take(bins)) / span.take(bins), 0, 1))
+
+
+def _polar_bins(points_m: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
+    """Each point's flat index in an image of range by arc length, and that image's shape."""
+    range_m = np.abs(points_m)
+    arcs = np.arctan2(points_m.imag.copy(), points_m.real.copy()) * range_m * np.float32(1 / ARC_M)
+    rows, columns = (np.sqrt(range_m) * BANDS_PER_ROOT_M).astype("u4"), (arcs - arcs.min()).astype("u4")
+    shape = int(rows.max()) + 1, int(columns.max()) + 1
+    return rows * np.uint32(shape[1]) + columns, shape
 
 
 def draw(scans: Iterable[tuple[Paint, Step]], grid: Grid) -> np.ndarray:
-    """The mean paint of each cell, or `UNSEEN`, after carrying each scan by its step."""
-    sums = np.zeros((grid.rows, grid.columns, 2), np.float32)
-    picture = np.full((grid.rows, grid.columns), UNSEEN, np.float32)
+    """The mean paint of each cell, after carrying each scan by its step."""
+    picture, counts = np.zeros((2, grid.rows, grid.columns), np.uint8)
     for paint, step in scans:
         origin = step.carry(0j)
         scale, shift = (step.carry(1 + 0j) - origin) / CELL_M, (origin - grid.corner_m) / CELL_M
-        _add(paint.points_m, paint.value, scale, shift, sums, picture)
+        _add(paint.points_m, paint.value, scale, shift, picture, counts)
     return picture
 
 
 @njit(cache=True, nogil=True)
+def _sum_below(bins: np.ndarray, values: np.ndarray, ceiling: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(bins)):
+        below = np.float32(values[i] <= ceiling[bins[i]])
+        sums[0, bins[i]] += below
+        sums[1, bins[i]] += below * values[i]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def _add(
     points_m: np.ndarray,
     value: np.ndarray,
     scale: complex,
     shift: complex,
-    sums: np.ndarray,
     mean: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     for i in range(len(value)):
         cell = points_m[i] * scale + shift
         if 0 <= cell.real < mean.shape[0] and 0 <= cell.imag < mean.shape[1]:
-            row, column = int(cell.real), int(cell.imag)
-            sums[row, column, 0] += value[i]
-            sums[row, column, 1] += 1
-            mean[row, column] = sums[row, column, 0] / sums[row, column, 1]
+            row, column = np.uint32(cell.real), np.uint32(cell.imag)
+            count, old = counts[row, column] + 1, mean[row, column]
+            counts[row, column] = count
+            mean[row, column] = old + (BARE + (PAINT - BARE) * value[i] - old) / count + 0.5

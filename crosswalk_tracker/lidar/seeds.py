@@ -3,37 +3,29 @@
 A wave needs no outline, so it shows through ring gaps, wear and occlusion, at any heading.
 """
 
-import cmath
 import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numba import njit
 from scipy import fft
 
 from crosswalk_tracker.lidar.grid import CELL_M, Grid
+from crosswalk_tracker.lidar.paint import PAINT
 
 PIXEL_M = 2 * CELL_M  # A third of the shortest period.
-TILE = 32  # 6.4 m: nearly three of the longest period. Tiles overlap by half.
+TILE = 32  # 6.4 m holds three of the longest period. Tiles overlap by half.
 MIN_PERIOD_M, MAX_PERIOD_M = 0.56, 2.45  # Stripes of 0.3 to 0.75 m and gaps of 0.3 to 1.55 m, with slack.
-MIN_PAINT_PIXELS = 5.0  # One ring over four stripes.
-MIN_SIGNIFICANCE = 6.0  # Power over that of white noise.
-MIN_COHERENCE = 0.06  # Of the variance. A perfect crossing that fills the tile has 0.4.
-MAX_TILES = 96
+MIN_PAINT = 5.0  # Pixels: one ring over four stripes.
+MIN_STRENGTH = 0.4  # What one ring gives over faint stripes.
+MAX_TILES = 128
 
-_WAVES = fft.fftfreq(TILE, PIXEL_M)[:, None] + 1j * fft.rfftfreq(TILE, PIXEL_M)
-_IN_BAND = (np.abs(_WAVES) > 1 / MAX_PERIOD_M) & (np.abs(_WAVES) < 1 / MIN_PERIOD_M)
-# One ring cannot tell which way stripes run. Then they run with the traffic.
-_PREFERENCE = (_IN_BAND * (1 + 0.25 * np.sin(np.angle(_WAVES)) ** 4)).astype(np.float32).ravel()
-
-
-class Tile(NamedTuple):
-    corner_m: complex
-    residual: np.ndarray
-    """Paint less its mean, and 0 where unseen."""
-    wave: complex
-    """Cycles per metre along x and y."""
+_WAVES = 2 * math.pi * (fft.fftfreq(TILE, PIXEL_M)[:, None] + 1j * fft.rfftfreq(TILE, PIXEL_M)).ravel()
+_IN_BAND = (np.abs(_WAVES) > 2 * math.pi / MAX_PERIOD_M) & (np.abs(_WAVES) < 2 * math.pi / MIN_PERIOD_M)
+# One ring cannot tell which way stripes run, so they are taken to run with the traffic. And the broad
+# patches of a road put their power into long waves.
+_PREFERENCE = (_IN_BAND * (1 + 0.25 * np.sin(np.angle(_WAVES)) ** 4) * np.abs(_WAVES) ** 0.2).astype("f4")
 
 
 class Seed(NamedTuple):
@@ -44,67 +36,105 @@ class Seed(NamedTuple):
     period_m: float
 
 
-def periodic_tiles(picture: np.ndarray, grid: Grid) -> list[Tile]:
-    """Tiles with a wave of a crossing's period, strongest first."""
+def find_seeds(picture: np.ndarray, grid: Grid) -> list[Seed]:
+    """Places with three stripes side by side at a crossing's spacing, the clearest first."""
     size = (grid.columns // 2, grid.rows // 2)
-    paint = cv2.resize(cv2.max(picture, 0.0), size, interpolation=cv2.INTER_AREA)
-    seen = paint - cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
-    seen = 1 - seen
-    paint /= cv2.max(seen, 0.25)
-    seen = (seen > 0.1).astype(np.float32)
-
-    def per_tile(image: np.ndarray) -> np.ndarray:
-        sums = cv2.integral(image, sdepth=cv2.CV_32F)[:: TILE // 2, :: TILE // 2]
-        return sums[2:, 2:] - sums[:-2, 2:] - sums[2:, :-2] + sums[:-2, :-2]
-
-    count, total, squares = per_tile(seen), per_tile(paint), per_tile(paint * paint)
-    order = np.argsort(-squares, axis=None)[:MAX_TILES]
-    where = np.unravel_index(order[squares.ravel()[order] >= MIN_PAINT_PIXELS], count.shape)
-    if not len(where[0]):
+    seen = cv2.resize(cv2.compare(picture, 0, cv2.CMP_GT), size, interpolation=cv2.INTER_AREA)
+    paint = cv2.divide(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), seen, scale=PAINT)
+    sums = cv2.integral(cv2.compare(paint, PAINT // 2, cv2.CMP_GT))[:: TILE // 2, :: TILE // 2] / 255
+    painted = sums[2:, 2:] - sums[:-2, 2:] - sums[2:, :-2] + sums[:-2, :-2]
+    corners = np.argwhere(painted >= MIN_PAINT) * (TILE // 2)
+    if not len(corners):
         return []
-    count, mean = count[where], total[where] / count[where]
-    paint, seen = (
-        sliding_window_view(a, (TILE, TILE))[:: TILE // 2, :: TILE // 2][where] for a in (paint, seen)
-    )
-    residual = paint - seen * mean[:, None, None]
-    amplitude = np.abs(fft.rfft2(residual)).reshape(len(residual), -1)
-    peaks = (amplitude * _PREFERENCE).argmax(axis=1)
-    variance = np.maximum(squares[where] - count * mean**2, 1.0)
-    significance = amplitude[np.arange(len(peaks)), peaks] ** 2 / variance
-    strong = significance > np.maximum(MIN_SIGNIFICANCE, MIN_COHERENCE * np.minimum(count, 300))
-    corners_m = grid.corner_m + (where[0] + 1j * where[1]) * (TILE // 2 * PIXEL_M)
-    return [
-        Tile(complex(corners_m[i]), residual[i], complex(_WAVES.flat[peaks[i]]))
-        for i in np.argsort(-significance)
-        if strong[i]
-    ]
+    corners_m = grid.corner_m + PIXEL_M * (corners[:, 0] + 1j * corners[:, 1])
+    nearest_path = np.argsort(np.abs(corners_m.imag + TILE * PIXEL_M / 2))[:MAX_TILES]
+    corners, corners_m = corners[nearest_path], corners_m[nearest_path]
+
+    tiles = np.empty((len(corners), TILE, TILE), np.float32)
+    _cut(paint, seen, corners, tiles)
+    waves = _WAVES[(np.abs(fft.rfft2(tiles)).reshape(len(tiles), -1) * _PREFERENCE).argmax(axis=1)]
+    crests_m, strengths = np.zeros(len(tiles), complex), np.zeros(len(tiles))
+    _refine(tiles, waves, crests_m, strengths, np.empty((2, TILE), np.float32))
+
+    seeds = []
+    for index in np.argsort(-strengths)[: np.count_nonzero(strengths >= MIN_STRENGTH)]:
+        centre_m, wave = complex(corners_m[index] + crests_m[index]), complex(waves[index])
+        along = 1j * wave / abs(wave)
+        seeds.append(Seed(centre_m, along if (centre_m / along).real > 0 else -along, math.tau / abs(wave)))
+    return seeds
 
 
-_OFFSETS_M = (np.arange(TILE) + 0.5) * PIXEL_M
-_POWERS = _OFFSETS_M ** np.arange(3)[:, None]
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _cut(paint: np.ndarray, seen: np.ndarray, corners: np.ndarray, tiles: np.ndarray) -> None:
+    """Each tile's paint less its mean, and 0 where unseen."""
+    for i in range(len(corners)):
+        top, left = np.uint32(corners[i, 0]), np.uint32(corners[i, 1])
+        total, count = 0, 0
+        for row in range(TILE):
+            for column in range(TILE):
+                total += paint[top + np.uint32(row), left + np.uint32(column)]
+                count += seen[top + np.uint32(row), left + np.uint32(column)] > 0
+        # Far away only paint answers. Its places still repeat, unless the mean takes them all away.
+        mean = np.float32(min(total / count, 0.4 * PAINT))
+        for row in range(TILE):
+            for column in range(TILE):
+                at = top + np.uint32(row), left + np.uint32(column)
+                tiles[i, row, column] = (paint[at] - mean) * np.float32((seen[at] > 0) / PAINT)
 
 
-def refine(tile: Tile) -> Seed | None:
-    """Newton steps on the wave vector, to well within the spacing of the Fourier transform."""
-    kx, ky = 2 * math.pi * tile.wave.real, 2 * math.pi * tile.wave.imag
-    for _ in range(3):
-        # moments[p][q] is the transform of the tile weighted by x^p y^q.
-        along_x, along_y = (_POWERS * np.exp(-1j * k * _OFFSETS_M) for k in (kx, ky))
-        moments = along_x @ tile.residual @ along_y.T
-        phase = cmath.phase(moments[0, 0])
-        (_, y, yy), (x, xy, _), (xx, _, _) = (moments / moments[0, 0]).tolist()
-        # The spread of the paint, padded so that a single ring leaves its blind direction alone.
-        sxx, syy = max((xx - x * x).real, 0) + 0.15, max((yy - y * y).real, 0) + 0.15
-        sxy = (xy - x * y).real
-        determinant = sxx * syy - sxy * sxy
-        if determinant < 0.02:
-            return None
-        dkx, dky = (syy * x.imag - sxy * y.imag) / determinant, (sxx * y.imag - sxy * x.imag) / determinant
-        phase += kx * x.real + ky * y.real
-        kx, ky = kx + dkx, ky + dky
-    wave = complex(kx, ky)
-    if not MIN_PERIOD_M * abs(wave) < 2 * math.pi < MAX_PERIOD_M * abs(wave):
-        return None
-    crest_m = complex(x.real, y.real) - math.remainder(phase, 2 * math.pi) / wave.conjugate()
-    centre_m, along = tile.corner_m + crest_m, 1j * wave / abs(wave)
-    return Seed(centre_m, along if (centre_m / along).real > 0 else -along, 2 * math.pi / abs(wave))
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _refine(
+    tiles: np.ndarray, waves: np.ndarray, crests_m: np.ndarray, strengths: np.ndarray, work: np.ndarray
+) -> None:
+    """Newton steps bring each wave well within the transform's spacing. Then its crests are weighed."""
+    for i in range(len(tiles)):
+        kx, ky, x, y, phase = waves[i].real, waves[i].imag, 0j, 0j, 0.0
+        for _ in range(3):
+            turn, phasor = complex(math.cos(ky * PIXEL_M), -math.sin(ky * PIXEL_M)), 1 + 0j
+            for column in range(TILE):
+                work[0, column], work[1, column], phasor = phasor.real, phasor.imag, phasor * turn
+            # The transform at this wave, and the same weighted by x, y and their products.
+            turn, phasor = complex(math.cos(kx * PIXEL_M), -math.sin(kx * PIXEL_M)), 1 + 0j
+            one = x = y = xx = xy = yy = 0j
+            for row in range(TILE):
+                re = im = re_y = im_y = re_yy = im_yy = np.float32(0)
+                for column in range(TILE):
+                    a, b = tiles[i, row, column] * work[0, column], tiles[i, row, column] * work[1, column]
+                    at = np.float32(column) * np.float32(PIXEL_M)
+                    re, re_y, re_yy = re + a, re_y + a * at, re_yy + a * at * at
+                    im, im_y, im_yy = im + b, im_y + b * at, im_yy + b * at * at
+                plain, by_y, x_m = complex(re, im) * phasor, complex(re_y, im_y) * phasor, row * PIXEL_M
+                one, x, xx = one + plain, x + plain * x_m, xx + plain * (x_m * x_m)
+                y, xy, yy = y + by_y, xy + by_y * x_m, yy + complex(re_yy, im_yy) * phasor
+                phasor *= turn
+            inverse = one.conjugate() * (1 / (one.real**2 + one.imag**2 + 1e-9))
+            x, y = x * inverse, y * inverse
+            # The spread of the paint, padded so that a single ring leaves its blind direction alone.
+            sxx, syy = max((xx * inverse - x * x).real, 0) + 0.15, max((yy * inverse - y * y).real, 0) + 0.15
+            sxy = (xy * inverse - x * y).real
+            determinant = max(sxx * syy - sxy * sxy, 0.05 * sxx * syy)
+            phase = math.atan2(one.imag, one.real) + kx * x.real + ky * y.real
+            kx += (syy * x.imag - sxy * y.imag) / determinant
+            ky += (sxx * y.imag - sxy * x.imag) / determinant
+        period_m = math.tau / math.sqrt(kx * kx + ky * ky + 1e-9)
+        if not (MIN_PERIOD_M < period_m < MAX_PERIOD_M and abs(x.real - 3.1) < 4 and abs(y.real - 3.1) < 4):
+            continue
+        shift = (phase / math.tau - math.floor(phase / math.tau + 0.5)) * period_m**2 / math.tau
+        crest_x_m, crest_y_m = x.real - shift * kx, y.real - shift * ky
+        waves[i], crests_m[i] = complex(kx, ky), complex(crest_x_m + PIXEL_M / 2, crest_y_m + PIXEL_M / 2)
+
+        # One line, or lane lines, also make a wave. Only stripes fill three crests in a row.
+        for crest in range(TILE):
+            work[0, crest], work[1, crest] = 0, 1
+        first = TILE / 2 + 0.5 - (kx * crest_x_m + ky * crest_y_m) / math.tau
+        for row in range(TILE):
+            for column in range(TILE):
+                if tiles[i, row, column] != 0:
+                    cycles = first + (kx * row + ky * column) * (PIXEL_M / math.tau)
+                    crest = np.uint32(min(max(cycles, 0.0), TILE - 1))
+                    work[0, crest] += tiles[i, row, column] * (1 - 4 * abs(cycles - crest - 0.5))
+                    work[1, crest] += 1
+        for crest in range(TILE):
+            work[0, crest] /= math.sqrt(work[1, crest])
+        for crest in range(TILE - 2):
+            strengths[i] = max(strengths[i], min(work[0, crest], work[0, crest + 1], work[0, crest + 2]))

@@ -9,22 +9,24 @@ import numpy as np
 from numba import njit
 
 from crosswalk_tracker.lidar.grid import CELL_M, Grid
+from crosswalk_tracker.lidar.paint import PAINT, UNSEEN
 from crosswalk_tracker.lidar.seeds import Seed
 
-PAINTED = 0.35  # Between bare road's noise and worn paint.
-MIN_CONTRAST = 0.3  # Between a stripe and the gaps on both sides of it.
+PAINTED = 0.35  # Between the noise of bare road and worn paint.
+MIN_CONTRAST = 0.27  # Between a stripe and the gaps on both sides of it.
 REACH = 64  # Cells searched each way along a stripe; the deepest crossings are about 10 m.
 MAX_BARE = 2  # Stripes in a row that wheels may have worn away.
 MAX_HIDDEN_M = 6.0  # The shadow of a vehicle.
 MAX_STRIPES = 60  # Each way from the seed.
-UNSEEN_COST = 0.012  # Per cell, so that one ring is worth bridging a gap of about 5 m to.
-OPEN_M = 100.0  # Stands for "no bare road was seen beyond this end".
+UNSEEN_COST = 0.012  # Per cell, so that one ring's paint is worth bridging about 5 m for.
+FADE_M = 10.0  # Nearer than this, even wet asphalt returns something.
+OPEN = 1000.0  # Cells; stands for "no bare road was seen beyond this end".
 
 
 class Stripes(NamedTuple):
     """The stripes found, from right to left."""
 
-    index: np.ndarray
+    place: np.ndarray
     """In periods from the seed."""
     v_m: np.ndarray
     bare_before_m: np.ndarray
@@ -33,109 +35,107 @@ class Stripes(NamedTuple):
     end_m: np.ndarray
     bare_after_m: np.ndarray
     contrast: np.ndarray
-    cells: np.ndarray
-    """How many were seen on it."""
     bare_passed: np.ndarray
-    """Places between it and its neighbour towards the seed where the road was seen to have no stripe."""
+    """Places just before it, coming from the seed, where the road was seen to have no stripe."""
 
 
 def follow(picture: np.ndarray, grid: Grid, seed: Seed) -> Stripes:
     found = np.empty((2 * MAX_STRIPES, len(Stripes._fields)))
     origin = (seed.centre_m - grid.corner_m) / CELL_M
-    count = _follow(picture, origin, seed.along, seed.period_m / CELL_M, found, np.empty((3, 2 * REACH + 1)))
+    # A gap without returns is dark road where rings cross the stripes. Elsewhere it is only a gap in rings.
+    end_on = abs(seed.centre_m) > FADE_M and abs((seed.centre_m / seed.along).imag) < 0.4 * abs(seed.centre_m)
+    count = _follow(
+        picture, origin, seed.along, seed.period_m / CELL_M, end_on, found, np.empty(2 * REACH + 1, bool)
+    )
     found = found[:count]
     found[:, 1:6] *= CELL_M
     return Stripes(*found[np.argsort(found[:, 0])].T.copy())
 
 
-@njit(cache=True, nogil=True)
-def _band(
-    picture: np.ndarray, centre: complex, along: complex, half_length: int, half_width: float
-) -> tuple[float, int]:
-    """Summed paint and number of seen cells in a rectangle."""
-    total, count = 0.0, 0
-    steps = int(2 * half_width + 0.5) + 1
-    for u in range(-half_length, half_length + 1):
-        for step in range(steps):
-            v = step - (steps - 1) / 2
-            row, column = (
-                centre.real + u * along.real - v * along.imag,
-                centre.imag + u * along.imag + v * along.real,
-            )
+@njit(cache=True, nogil=True, error_model="numpy")
+def _mean(
+    picture: np.ndarray, centre: complex, along: complex, half_length: float, half_width: float
+) -> float:
+    """Of the paint in a rectangle, or -1 if none of it is seen."""
+    total, count = 0, 0
+    lengthwise, across = int(2 * half_length + 0.5) + 1, int(2 * half_width + 0.5) + 1
+    corner = centre - along * complex(lengthwise - 1, across - 1) * 0.5
+    for u in range(lengthwise):
+        row, column = corner.real + u * along.real, corner.imag + u * along.imag
+        for _ in range(across):
             if 0 <= row < picture.shape[0] and 0 <= column < picture.shape[1]:
-                value = picture[int(row), int(column)]
-                if value >= 0:
-                    total, count = total + value, count + 1
-    return total, count
+                value = picture[np.uint32(row), np.uint32(column)]
+                total, count = total + value, count + (value != UNSEEN)
+            row, column = row - along.imag, column + along.real
+    return total / (count * PAINT) if count else -1.0
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _follow(
-    picture: np.ndarray, origin: complex, along: complex, period: float, found: np.ndarray, rows: np.ndarray
+    picture: np.ndarray,
+    origin: complex,
+    along: complex,
+    period: float,
+    end_on: bool,
+    found: np.ndarray,
+    seen: np.ndarray,
 ) -> int:
-    """Walk left, then right. All lengths are in cells."""
-    core, gap = min(1.5, period / 6), max(period / 10, period / 2 - 5)
+    """Walk left, then right, and return the number of rows of `found` filled. Lengths are in cells."""
+    core, gap, to_gap = min(1.5, period / 8), max(period / 10, period / 2 - 5), 0.5j * period * along
     count = 0
     for side in (1, -1):
-        index, v, middle, half_length = min(side, 0), min(side, 0) * period, 0.0, 15
+        place, v, middle, half_length = min(side, 0), min(side, 0) * period, 0.0, 15.0
         bare, hidden = 0, 0.0
-        while bare <= MAX_BARE and hidden * CELL_M <= MAX_HIDDEN_M and abs(index) < MAX_STRIPES:
+        while bare <= MAX_BARE and hidden * CELL_M <= MAX_HIDDEN_M and abs(place) < MAX_STRIPES:
             # Centre on the paint, since neither the painter's spacing nor our period is exact.
-            weight, moment, seen = 0.0, 0.0, 0
+            weight, moment, visible = 0.0, 0.0, False
             for offset in range(-int(0.4 * period), int(0.4 * period) + 1):
-                total, cells = _band(
-                    picture, origin + along * complex(middle, v + offset), along, half_length, 0.0
-                )
-                if total > PAINTED * cells:
-                    weight, moment = weight + total / cells, moment + offset * total / cells
-                seen += cells
-            centre = v + (moment / weight if weight > 0 else 0.0)
+                paint = _mean(picture, origin + along * complex(middle, v + offset), along, half_length, 0.0)
+                visible |= paint >= 0 and abs(offset) <= core
+                if paint > PAINTED:
+                    weight, moment = weight + paint, moment + offset * paint
+            centre = v + moment / max(weight, PAINTED)
+            first = middle - REACH
 
             # The run along the stripe that scores most. Paint in the gaps, as on a stop line, counts against.
             best, start, end, score, opened = 0.0, 0, -1, 0.0, 0
-            for row in range(2 * REACH + 1 if weight > 0 else 0):
-                point = origin + along * complex(middle + row - REACH, centre)
-                total, cells = _band(picture, point, along, np.int64(0), core)
-                rows[0, row] = total / cells if cells else -1.0
+            for row in range(len(seen) if weight > 0 else 0):
+                point = origin + along * complex(first + row, centre)
+                paint = _mean(picture, point, along, 0.0, core)
+                seen[row] = paint >= 0
+                if paint > PAINTED:
+                    left = _mean(picture, point + to_gap, along, 1.0, gap)
+                    right = _mean(picture, point - to_gap, along, 1.0, gap)
+                    paint -= 1.5 * max(0.0, min(left, right) - PAINTED)
                 if score <= 0:
                     score, opened = 0.0, row
-                score += total / cells - PAINTED if cells else -UNSEEN_COST
-                total, cells = _band(picture, point + 0.5j * period * along, along, np.int64(0), gap)
-                other_total, other_cells = _band(
-                    picture, point - 0.5j * period * along, along, np.int64(0), gap
-                )
-                if cells and other_cells:
-                    score -= 1.5 * max(0.0, min(total / cells, other_total / other_cells) - PAINTED)
+                score += paint - PAINTED if seen[row] else -UNSEEN_COST
                 if score > best and opened <= REACH + half_length and row >= REACH - half_length:
                     best, start, end = score, opened, row
 
-            contrast, cells = 0.0, 0
+            contrast, gap_seen, length = 0.0, end_on, (end - start) / 2
             if end >= start:
-                point = origin + along * complex(middle + (start + end) / 2 - REACH, centre)
-                length = (end - start) // 2 + 1
-                total, cells = _band(picture, point, along, length, core)
-                left, left_cells = _band(picture, point + 0.5j * period * along, along, length + 2, gap)
-                right, right_cells = _band(picture, point - 0.5j * period * along, along, length + 2, gap)
-                contrast = total / max(cells, 1) - max(left / max(left_cells, 1), right / max(right_cells, 1))
-            if contrast >= MIN_CONTRAST:
+                point = origin + along * complex(first + start + length, centre)
+                left = _mean(picture, point + to_gap, along, length + 2, gap)
+                right = _mean(picture, point - to_gap, along, length + 2, gap)
+                contrast = _mean(picture, point, along, length, core) - max(left, right, 0.0)
+                gap_seen |= max(left, right) >= 0
+            if contrast >= MIN_CONTRAST and gap_seen:
                 before, after = start - 1, end + 1
-                while before >= 0 and rows[0, before] < 0:
+                while before >= 0 and not seen[before]:
                     before -= 1
-                while after <= 2 * REACH and rows[0, after] < 0:
+                while after < len(seen) and not seen[after]:
                     after += 1
-                first = middle - REACH
-                found[count, 0], found[count, 1] = index, centre
-                found[count, 2] = first + before if before >= 0 else -OPEN_M / CELL_M
-                found[count, 3], found[count, 4] = first + start, first + end
-                found[count, 5] = first + after if after <= 2 * REACH else OPEN_M / CELL_M
-                found[count, 6], found[count, 7], found[count, 8] = contrast, cells, bare
+                found[count, 0], found[count, 1] = place, centre
+                found[count, 2], found[count, 3] = first + before if before >= 0 else -OPEN, first + start
+                found[count, 4], found[count, 5] = first + end, first + after if after < len(seen) else OPEN
+                found[count, 6], found[count, 7] = contrast, bare
                 # A lane line may prolong one stripe, so the search moves no faster than a skewed edge.
-                middle += max(-period, min(period, 0.7 * ((start + end) / 2 - REACH)))
-                half_length = max(15, min(25, (end - start) // 2))
-                count, v, bare, hidden = count + 1, centre, 0, 0.0
-            elif seen > 2:
+                middle += max(-period, min(period, 0.7 * (start + length - REACH)))
+                count, v, half_length, bare, hidden = count + 1, centre, max(15.0, min(25.0, length)), 0, 0.0
+            elif visible and contrast < MIN_CONTRAST:
                 bare += 1
             else:
                 hidden += period
-            index, v = index + side, v + side * period
+            place, v = place + side, v + side * period
     return count

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from crosswalk_tracker.observation import Detection
-from crosswalk_tracker.tracking.outline import first_contact, outline_of
+from crosswalk_tracker.tracking.outline import Outline, first_contact, outline_of, parallelogram
 
 State = Literal["crossing", "on_crossing", "clear", "blind"]
 
@@ -62,3 +62,9 @@ def ahead_m(detection: Detection, front_offset_m: float) -> float | None:
     """The distance along +x from the bumper to a detection, or None if that ray misses it."""
     contact = first_contact(outline_of(detection), complex(front_offset_m))
     return contact.distance_m if contact else None
+
+
+def track_outline(track: np.void) -> Outline:
+    """The corners of one of `Estimate.tracks`."""
+    shape = (float(track[name]) for name in ("x", "y", "heading_rad", "stripe_rad", "width_m", "depth_m"))
+    return parallelogram(*shape)

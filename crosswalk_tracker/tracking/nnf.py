@@ -150,7 +150,8 @@ def _in_view(track: Track, view: View) -> bool:
     nearest_m = -(right / along).real
     reach_m = min(1.5, width_m / 2)
     middle = right + along * max(reach_m, min(width_m - reach_m, nearest_m))
-    return all(
+    turn_rad = abs(math.remainder(cmath.phase(across) - cmath.phase(middle), math.pi))
+    return turn_rad <= view.max_turn_rad and all(
         view.near_m <= abs(point) <= view.far_m and view.right_rad <= cmath.phase(point) <= view.left_rad
         for point in (middle - along * reach_m, middle + along * reach_m, middle + across / 2)
     )

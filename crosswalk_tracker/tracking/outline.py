@@ -28,11 +28,18 @@ def skew_of(angle_rad: float) -> float:
     return max(-MAX_SKEW, min(MAX_SKEW, math.tan(angle_rad)))
 
 
-def outline_of(detection: Detection) -> Outline:
-    normal = cmath.rect(1.0, detection.heading_rad)
-    middle, half = complex(detection.x_m, detection.y_m), 0.5j * detection.width_m * normal
-    across = detection.depth_m * normal * complex(1, skew_of(detection.stripe_rad - detection.heading_rad))
+def parallelogram(
+    x_m: float, y_m: float, heading_rad: float, stripe_rad: float, width_m: float, depth_m: float
+) -> Outline:
+    """From a shape as `Detection` describes it."""
+    normal = cmath.rect(1.0, heading_rad)
+    middle, half = complex(x_m, y_m), 0.5j * width_m * normal
+    across = depth_m * normal * complex(1, skew_of(stripe_rad - heading_rad))
     return middle + half, middle - half, middle - half + across, middle + half + across
+
+
+def outline_of(d: Detection) -> Outline:
+    return parallelogram(d.x_m, d.y_m, d.heading_rad, d.stripe_rad, d.width_m, d.depth_m)
 
 
 def first_contact(outline: Outline, start_m: complex, curvature: float = 0.0) -> Contact | None:
