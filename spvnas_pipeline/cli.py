@@ -2,9 +2,15 @@
 
 from perception_io.console import new_app, run
 from spvnas_pipeline.commands.convert import convert
+from spvnas_pipeline.commands.evaluate import evaluate
+from spvnas_pipeline.commands.search import search
+from spvnas_pipeline.commands.train import train
 
 app = new_app("Label LiDAR points, and train, search and time the networks that do it.")
 app.callback()(lambda: None)
+app.command()(train)
+app.command()(search)
+app.command()(evaluate)
 app.command()(convert)
 
 

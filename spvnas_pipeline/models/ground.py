@@ -1,8 +1,9 @@
 """Where the ground is, from a scan alone: first a plane, then a smooth surface around it."""
 
 import cv2
-import numba
 import numpy as np
+
+from spvnas_pipeline.sparse.cpu.runtime import kernel
 
 SAMPLE_POINTS = 4096
 SCORED_POINTS = 1024
@@ -20,23 +21,15 @@ SURFACE_PASSES = ((31, 1.0), (15, 0.6), (9, 0.4), (5, 0.25), (5, 0.15))
 """(window in cells, height in metres above the surface so far at which a cell counts half)."""
 
 
-def sample_rows(count: int) -> np.ndarray:
-    """Rows to estimate from. Random, because a stride can pick one beam of an organised cloud."""
-    return np.random.default_rng(0).integers(count, size=SAMPLE_POINTS)
+def sample_of(points: np.ndarray) -> np.ndarray:
+    """Points to estimate from. Random, because a stride can pick one beam of an organised cloud."""
+    return points.take(np.random.default_rng(0).integers(len(points), size=SAMPLE_POINTS), axis=0)
 
 
-def level_from_sensor(xyz: np.ndarray) -> np.ndarray:
-    """The 3 x 4 transform that puts the ground near the sensor at z = 0 and keeps the heading."""
-    sample = xyz[sample_rows(len(xyz))].astype(np.float64)
-    distance_m = np.linalg.norm(sample, axis=1)
-    plane = _ground_plane(sample[(distance_m > NEAREST_M) & (distance_m < FARTHEST_M)])
-    x, y, z, _ = plane
-    k = 1 / (1 + z)  # Rodrigues' formula for the shortest turn of the normal onto +z
-    return np.array([[1 - k * x * x, -k * x * y, -x, 0], [-k * x * y, 1 - k * y * y, -y, 0], plane])
-
-
-def _ground_plane(xyz: np.ndarray) -> np.ndarray:
+def ground_plane(sample: np.ndarray) -> np.ndarray:
     """(unit normal, offset) of the upward plane with the most points on it and the fewest under it."""
+    distance_m = np.sqrt(np.einsum("ij,ij->i", sample, sample))
+    xyz = sample[(distance_m > NEAREST_M) & (distance_m < FARTHEST_M)].astype(np.float64)
     typical = np.array([0, 0, 1, TYPICAL_MOUNT_M])
     if len(xyz) == 0:
         return typical
@@ -48,7 +41,7 @@ def _ground_plane(xyz: np.ndarray) -> np.ndarray:
         return typical
     normals = normals[upward] / (lengths * np.sign(normals[:, 2]))[upward, None]
     planes = np.column_stack([normals, -(normals * a[upward]).sum(axis=1)])
-    plane = planes[_support(np.ascontiguousarray(xyz[:SCORED_POINTS].T), planes).argmax()]
+    plane = planes[_best_supported(np.ascontiguousarray(xyz[:SCORED_POINTS].T), planes)]
     for _ in range(6):
         weights = 1 / (1 + np.square(np.square((xyz @ plane[:3] + plane[3]) / ON_PLANE_M)))
         centre = weights @ xyz / weights.sum()
@@ -60,17 +53,18 @@ def _ground_plane(xyz: np.ndarray) -> np.ndarray:
     return plane
 
 
-@numba.njit(cache=True, nogil=True)
-def _support(columns: np.ndarray, planes: np.ndarray) -> np.ndarray:
-    scores = np.empty(len(planes))
+@kernel
+def _best_supported(columns: np.ndarray, planes: np.ndarray) -> int:
+    best, best_score = 0, -columns.shape[1]
     for j in range(len(planes)):
         a, b, c, d = planes[j, 0], planes[j, 1], planes[j, 2], planes[j, 3]
         score = 0
         for i in range(columns.shape[1]):
             height_m = a * columns[0, i] + b * columns[1, i] + c * columns[2, i] + d
             score += 2 * (abs(height_m) < ON_PLANE_M) - (height_m < -BELOW_PLANE_M)
-        scores[j] = score
-    return scores
+        if score > best_score:
+            best, best_score = j, score
+    return best
 
 
 def ground_surface(lowest_m: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The bundled model, its recipe and its card."""

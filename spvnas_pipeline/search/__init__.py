@@ -1,0 +1,1 @@
+"""A weight-sharing supernet, and the search for its best subnet."""

@@ -1,0 +1,56 @@
+"""What a candidate costs, and how well it labels."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from spvnas_pipeline.models.model_file import Model
+from spvnas_pipeline.models.preprocessing import Sample
+from spvnas_pipeline.segmenter import Segmenter
+from spvnas_pipeline.training.class_map import ClassMap
+from spvnas_pipeline.training.evaluation import score
+from spvnas_pipeline.training.trainer import recalibrated
+
+TIMED_RUNS = 4
+"""The fastest counts. The first also warms the caches."""
+
+
+def latency_ms(model: Model, points: np.ndarray, threads: int, device: str) -> float:
+    """Points in, labels out, in the precision that users get by default."""
+    segmenter = Segmenter(model, device=device, threads=threads)
+    # One thread's CPU time is its latency on an idle machine, and holds on a busy one.
+    clock = time.thread_time if threads == 1 and segmenter.device == "cpu" else time.perf_counter
+    times_s = []
+    for _ in range(TIMED_RUNS):
+        start_s = clock()
+        segmenter.predict(points)
+        times_s.append(clock() - start_s)
+    return 1e3 * min(times_s)
+
+
+def gmacs(model: Model, points: np.ndarray) -> float:
+    return Segmenter(model, "fp32", "cpu").macs(points) / 1e9
+
+
+class Trial(NamedTuple):
+    """All that scoring one candidate needs, so that a worker reads no file."""
+
+    model: Model
+    calibration: Sequence[Sample]
+    scans: Sequence[tuple[np.ndarray, np.ndarray]]
+    class_map: ClassMap
+    device: str
+
+
+def trial_miou(trial: Trial) -> float:
+    """The mean IoU of the classes present, after batch-norm recalibration."""
+    segmenter = Segmenter(
+        recalibrated(trial.model, trial.calibration, trial.device),
+        "fp32",
+        trial.device,
+        threads=torch.get_num_threads(),
+    )
+    return score(segmenter, trial.scans, trial.class_map).means()["classes present"]
