@@ -49,7 +49,7 @@ def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
 
 
 def is_one_bag(folder: Path) -> bool:
-    """Whether the folder is rosbag2's: it has metadata, or lost it and holds the parts `name_0`, `name_1`..."""
+    """Whether the folder has metadata, a single bag file, or the parts `name_0`, `name_1` and so on."""
     files = files_in(folder, BAG_SUFFIXES)
     if len(files) < 2 or (folder / METADATA).exists():
         return bool(files)
@@ -77,7 +77,7 @@ def stem(path: Path) -> str:
 
 
 def output_names(paths: list[Path]) -> list[Path]:
-    """Each input's stem. Inputs that share one keep the folders, or else the extensions, that tell them apart."""
+    """Each input's stem. Inputs that share one keep the folders or extensions that tell them apart."""
     absolute = [Path(os.path.normpath(path.absolute())) for path in paths]
     names = [Path(stem(path)) for path in absolute]
     if not (clashing := _clashing(names)):

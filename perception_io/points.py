@@ -72,13 +72,13 @@ def _intensity(candidates: list[np.ndarray]) -> np.ndarray | None:
 def _time_s(values: np.ndarray, stamp_ns: int) -> np.ndarray | None:
     """Seconds from the stamp, or None if the times are on some other clock.
 
-    Drivers use seconds or nanoseconds, from the stamp or from the epoch. At most one of those four
-    readings puts a whole sweep next to its stamp.
+    Drivers count seconds or nanoseconds, from the stamp or from the epoch.
     """
     first, last = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    for per_second in (1, NS_PER_S) if values.dtype.kind == "f" else (NS_PER_S,):
-        for origin in (0.0, stamp_ns / NS_PER_S * per_second):
-            if max(abs(first - origin), abs(last - origin)) <= LONGEST_SWEEP_S * per_second:
-                seconds = np.subtract(values, origin, dtype=np.float64) if origin else values
-                return np.nan_to_num(np.divide(seconds, per_second, dtype=np.float32), copy=False)
+    # No sweep is over in one nanosecond, so values that lie this close together are seconds.
+    per_second = 1 if values.dtype.kind == "f" and last - first <= LONGEST_SWEEP_S else NS_PER_S
+    for origin in (0.0, stamp_ns / NS_PER_S * per_second):
+        if max(abs(first - origin), abs(last - origin)) <= LONGEST_SWEEP_S * per_second:
+            seconds = np.subtract(values, origin, dtype=np.float64) if origin else values
+            return np.nan_to_num(np.divide(seconds, per_second, dtype=np.float32), copy=False)
     return None

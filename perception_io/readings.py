@@ -18,6 +18,10 @@ class Scan:
     time_s: np.ndarray | None = None
     """N float32: when each point was measured, relative to the stamp."""
 
+    def points(self) -> np.ndarray:
+        """A contiguous N x 4 copy with the intensity last, or N x 3 where there is none."""
+        return np.stack([*self.xyz.T, *([] if self.intensity is None else [self.intensity])], axis=1)
+
 
 @dataclass(frozen=True)
 class Frame:

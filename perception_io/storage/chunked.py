@@ -27,7 +27,7 @@ class ChunkedStorage(Storage):
         self._look_inside()
 
     def _survey(self, file: BinaryIO) -> None:
-        """Fill in `blocks` and `channels` from the records between chunks. Raises unless the file is whole."""
+        """Fill in `blocks` and `channels` from the records between chunks. Raises at any damage."""
         raise NotImplementedError
 
     def _unpack(self, records: memoryview) -> Iterator[Message]:

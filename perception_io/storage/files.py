@@ -44,7 +44,7 @@ def storage_files(path: Path, report: Callable[[str], None]) -> list[Path]:
 
 
 def _listed_files(folder: Path) -> list[Path]:
-    """The metadata is trusted for nothing else: its topics, QoS and storage name often contradict the files."""
+    """The metadata is trusted for nothing else: its QoS and storage name often contradict the files."""
     try:
         metadata = yaml.load((folder / METADATA).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         names = metadata["rosbag2_bagfile_information"]["relative_file_paths"]

@@ -9,6 +9,10 @@ from perception_io.storage.blocks import Block, Channel, Message, Storage
 
 MAGIC = b"SQLite format 3\0"
 BLOCK_ROWS = 2048
+ROWS = """
+    SELECT timestamp, id, topic_id FROM messages
+    WHERE id >= ? AND typeof(timestamp) = 'integer' ORDER BY id LIMIT ?
+"""
 CUT_OFF = "the database is cut off or damaged; everything before that point is read"
 
 
@@ -23,9 +27,7 @@ class SqliteStorage(Storage):
                     "SELECT id, name, type, serialization_format FROM topics"
                 ):
                     self.channels[key] = Channel.named(*map(str, names))
-                for row, channel, arrival_ns in database.execute(
-                    "SELECT id, topic_id, CAST(timestamp AS INTEGER) FROM messages WHERE timestamp NOTNULL ORDER BY id"
-                ):
+                for arrival_ns, row, channel in database.execute(ROWS, (0, -1)):
                     if not self.blocks or row >= self.blocks[-1].offset + BLOCK_ROWS:
                         self.blocks.append(Block(row, 0))
                     self.blocks[-1].size = row + 1 - self.blocks[-1].offset
@@ -35,9 +37,8 @@ class SqliteStorage(Storage):
 
     def read(self, block: Block, channels: Collection[int]) -> Iterator[Message]:
         with closing(self._connect()) as database:
-            listing = "SELECT CAST(timestamp AS INTEGER), id, topic_id FROM messages WHERE timestamp NOTNULL AND id >= ? ORDER BY id LIMIT ?"
             try:
-                rows = database.execute(listing, (block.offset, sum(block.counts.values()))).fetchall()
+                rows = database.execute(ROWS, (block.offset, sum(block.counts.values()))).fetchall()
             except sqlite3.DatabaseError:
                 self.report(CUT_OFF)
                 return

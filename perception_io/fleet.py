@@ -1,0 +1,166 @@
+"""Many recordings at once: a folder of results for each, and nothing done twice.
+
+A receipt in each folder records what the results were made from, and the results themselves. They
+are reused only while the input, the settings, this package and the result files are all unchanged.
+"""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from perception_io.console import progress
+from perception_io.errors import InputError
+from perception_io.inputs import output_names
+from perception_io.outputs import replacing
+from perception_io.workers import map_jobs
+
+RECEIPT = ".receipt.json"
+PACKAGES = ("perception_io", "crosswalk_tracker", "spvnas_pipeline")
+
+Summary = dict[str, Any]
+Process = Callable[[Path, Path], Summary]
+"""Turns a recording into a folder, which it creates, and returns the cells of its row in the index."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    process: Process
+    source: Path
+    folder: Path
+    fingerprint: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    source: Path
+    folder: Path
+    summary: Summary = field(default_factory=dict)
+    error: str = ""
+    is_reused: bool = False
+
+
+def run_fleet(
+    process: Process,
+    sources: list[Path],
+    out: Path,
+    recipe: object,
+    workers: int = 0,
+    ray_address: str | None = None,
+) -> list[Outcome]:
+    """Process each source into a folder of `out`. `recipe` is all else that the results depend on.
+
+    It may hold settings and paths. A path stands for the present state of its file or folder.
+    """
+    made_with = _digest([recipe, _package_digest()])
+    jobs = []
+    for source, name in zip(sources, output_names(sources), strict=True):
+        source, folder = source.resolve(), out.resolve() / name
+        if (
+            folder == source
+            or (source.is_file() and folder == source.parent)
+            or source in out.resolve().parents
+        ):
+            raise InputError(f"the results would be mixed up with the input {source}; choose another --out")
+        state = _state(source)
+        jobs.append(
+            Job(process, source, folder, _digest([made_with, state]), sum(entry[1] for entry in state))
+        )
+    outcomes = {job.folder: outcome for job in jobs if (outcome := _reused(job))}
+    if outcomes:
+        log.info("%d of %d are finished already", len(outcomes), len(jobs))
+    # Largest first, so that no core is left alone with a long one at the end.
+    pending = sorted((job for job in jobs if job.folder not in outcomes), key=lambda job: -job.size)
+    results = map_jobs(_work, pending, workers, ray_address, _killed) if pending else ()
+    for outcome in progress(results, "recordings", len(pending)) if len(pending) > 1 else results:
+        outcomes[outcome.folder] = outcome
+        if outcome.error and len(jobs) > 1:
+            log.warning("failed: %s", outcome.error)
+    return [outcomes[job.folder] for job in jobs]
+
+
+def _work(job: Job) -> Outcome:
+    try:
+        earlier = _receipt(job.folder).get("files", {})
+        with replacing(job.folder) as fresh:
+            summary = job.process(job.source, fresh)
+            files = {str(file.relative_to(fresh)): _stamp(file) for file in _files(fresh)}
+            receipt = {"fingerprint": job.fingerprint, "summary": summary, "files": files}
+            (fresh / RECEIPT).write_text(json.dumps(receipt), "utf-8")
+        for file in _files(job.folder):  # What only an earlier run made, and nobody has touched since.
+            name = str(file.relative_to(job.folder))
+            if name not in files and earlier.get(name) == _stamp(file):
+                file.unlink()
+    except (InputError, OSError) as error:
+        return _failed(job, str(error))
+    except Exception as error:  # A fault of ours, which still must not cost the other recordings.
+        log.exception("%s", job.source)
+        return _failed(job, f"internal error: {error!r}")
+    return Outcome(job.source, job.folder, summary)
+
+
+def _killed(job: Job) -> Outcome:
+    return _failed(job, "its process was killed, perhaps for want of memory")
+
+
+def _failed(job: Job, reason: str) -> Outcome:
+    return Outcome(
+        job.source, job.folder, error=reason if str(job.source) in reason else f"{job.source}: {reason}"
+    )
+
+
+def _reused(job: Job) -> Outcome | None:
+    receipt = _receipt(job.folder)
+    if receipt.get("fingerprint") != job.fingerprint:
+        return None
+    if any(_stamp(job.folder / name) != stamp for name, stamp in receipt["files"].items()):
+        return None
+    return Outcome(job.source, job.folder, receipt["summary"], is_reused=True)
+
+
+def _receipt(folder: Path) -> dict[str, Any]:
+    try:
+        return json.loads((folder / RECEIPT).read_bytes())
+    except (OSError, ValueError):
+        return {}
+
+
+def _stamp(file: Path) -> list[int]:
+    return [file.stat().st_size, file.stat().st_mtime_ns] if file.is_file() else []
+
+
+def _state(path: Path) -> list[tuple[str, int, int, int]]:
+    """Changes with any write. The inode's change time catches copies that keep size and date."""
+    files = _files(path) if path.is_dir() else [path, path.with_name(f"{path.name}-wal")]
+    found = ((file.resolve(), file.stat()) for file in files if file.is_file())
+    return [(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in found]
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    return (path for path in sorted(folder.rglob("[!.]*")) if path.is_file())
+
+
+def _package_digest() -> str:
+    """The code, the configuration and the bundled model, so that an upgrade renews every result."""
+    digest = hashlib.sha256()
+    for package in PACKAGES:
+        for file in _files(Path(__file__).parent.parent / package):
+            digest.update(b"" if "__pycache__" in file.parts else file.read_bytes())
+    return digest.hexdigest()
+
+
+def _digest(things: list[object]) -> str:
+    def plain(thing: object) -> object:
+        if isinstance(thing, Path):
+            return _state(thing)
+        return thing.model_dump() if isinstance(thing, BaseModel) else repr(thing)
+
+    return hashlib.sha256(json.dumps(things, sort_keys=True, default=plain).encode()).hexdigest()
