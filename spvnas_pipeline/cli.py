@@ -1,6 +1,7 @@
 """The `spvnas` command."""
 
 from perception_io.console import new_app, run
+from spvnas_pipeline.commands.bench import bench
 from spvnas_pipeline.commands.convert import convert
 from spvnas_pipeline.commands.evaluate import evaluate
 from spvnas_pipeline.commands.search import search
@@ -11,6 +12,7 @@ app.callback()(lambda: None)
 app.command()(train)
 app.command()(search)
 app.command()(evaluate)
+app.command()(bench)
 app.command()(convert)
 
 

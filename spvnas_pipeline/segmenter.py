@@ -14,7 +14,7 @@ from spvnas_pipeline.models.fused import FusedNetwork
 from spvnas_pipeline.models.loading import load_model
 from spvnas_pipeline.models.model_file import Model
 from spvnas_pipeline.models.preprocessing import Sample, prepare
-from spvnas_pipeline.settings import Precision
+from spvnas_pipeline.settings import Precision, SegmentationSettings
 from spvnas_pipeline.sparse.cpu.decisions import decide
 from spvnas_pipeline.sparse.cpu.runtime import Workers
 from spvnas_pipeline.sparse.cpu.target import HOST
@@ -44,7 +44,7 @@ class Segmenter:
         if device not in ("auto", "cpu", "cuda"):
             raise unknown_name("device", device, ("auto", "cpu", "cuda"))
         self.model = model if isinstance(model, Model) else load_model(model)
-        self.notice = self.model.notice
+        self.notice, self.backend = self.model.notice, backend
         self.workers = Workers(threads or min(_available_cores(), MAX_DEFAULT_THREADS))
         self.device = _automatic_device(precision, backend) if device == "auto" else device
         self._network: Callable[[Sample], np.ndarray]
@@ -58,9 +58,16 @@ class Segmenter:
         else:
             raise InputError(f"precision {precision} needs the native back end on the CPU")
 
+        # Upstream's SPVCNN rescales by 1. That shifts logits by 0.002, which only fp32 can resolve.
+        exact = self.model.preprocessing
+        self.preprocessing = exact if self.precision == "fp32" else exact.simplified()
         self._raw_ids = np.array([known.raw_ids[0] for known in self.model.classes], np.uint32)
         self._colours = np.full(1 << 16, UNLABELLED_COLOUR, np.uint32)
         self._colours[self._raw_ids] = [known.colour for known in self.model.classes]
+
+    @classmethod
+    def from_settings(cls, settings: SegmentationSettings) -> "Segmenter":
+        return cls(settings.model, settings.precision, settings.device, threads=settings.threads)
 
     def predict(self, points: np.ndarray) -> np.ndarray:
         """Each point's raw class id, as uint32."""
@@ -84,14 +91,14 @@ class Segmenter:
 
     def macs(self, points: np.ndarray) -> int:
         """The multiply-accumulates that the network's layers spend on this scan."""
-        return count_macs(self.model.architecture, prepare(points, self.model.preprocessing))
+        return count_macs(self.model.architecture, prepare(points, self.preprocessing))
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, rather than during the first scan."""
         self.segment(np.random.default_rng(0).normal(0, (8, 8, 0.1, 1), (2000, 4)) - (0, 0, 1.7, 0))
 
     def _run(self, points: np.ndarray) -> tuple[Sample, np.ndarray]:
-        sample = prepare(points, self.model.preprocessing)
+        sample = prepare(points, self.preprocessing)
         if len(sample.kept) == 0:
             return sample, np.empty((0, len(self._raw_ids)), np.float32)
         return sample, self._network(sample)

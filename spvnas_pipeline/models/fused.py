@@ -1,6 +1,7 @@
 """Inference on the CPU without PyTorch: batch normalisation is folded and each layer is one kernel call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,21 +26,22 @@ class FusedNetwork:
         self.kernels: dict[str, list[Packed]] = {}
         self.biases: dict[str, np.ndarray] = {}
         for index, (name, shape) in enumerate(layer_shapes(model.architecture).items()):
-            kernel, bias = _folded(model.weights, name)
+            kernel, bias = folded(model.weights, name)
             parts = np.split(kernel, np.cumsum(shape.inputs[:-1], dtype=int), 1)
             # The first layer reads metres, which need all of float32's digits and have a sign.
             self.kernels[name] = [pack_kernel(part, precision if index else "fp32") for part in parts]
             self.biases[name] = np.pad(bias, (0, padded(len(bias)) - len(bias)))
 
-    def __call__(self, sample: Sample) -> np.ndarray:
-        """The logits of the kept points, followed in each row by padding."""
+    def __call__(self, sample: Sample, watched: Callable[[Any], Any] = lambda part: part) -> np.ndarray:
+        """The logits of the kept points, then padding. A profiler wraps the parts in `watched`."""
         batch = np.zeros(len(sample.kept), np.int32)
-        pyramid = Pyramid(CpuMapper(self.workers), sample.positions, batch, sample.on_grid)
+        pyramid = Pyramid(watched(CpuMapper(self.workers)), sample.positions, batch, sample.on_grid)
         features = Rows(sample.features if sample.on_grid else padded_copy(sample.features))
-        return run_network(FusedOperations(self, pyramid), self.architecture, features).values
+        return run_network(watched(FusedOperations(self, pyramid)), self.architecture, features).values
 
 
-def _folded(weights: dict[str, np.ndarray], name: str) -> tuple[np.ndarray, np.ndarray]:
+def folded(weights: dict[str, np.ndarray], name: str) -> tuple[np.ndarray, np.ndarray]:
+    """A layer's kernel and bias, with its batch normalisation folded in."""
     kernel = weights[f"{name}.kernel"]
     if name == CLASSIFIER:
         return kernel, weights[f"{name}.bias"]

@@ -33,6 +33,15 @@ class Preprocessing(Group):
     def features(self) -> int:
         return adaptation.FEATURE_COUNT if self.adapt else 4
 
+    def simplified(self) -> "Preprocessing":
+        """Without a `rescale` that moves no point to another voxel, but only by a step of float32."""
+        if self.rescale:
+            cells = np.arange(8192, dtype=np.float32)
+            moved = cells * np.float32(self.rescale[0]) / np.float32(self.rescale[1]) - cells
+            if moved.min() >= 0 and moved.max() < 1e-3:
+                return self.model_copy(update={"rescale": None})
+        return self
+
     @model_validator(mode="after")
     def _fits_the_grid(self) -> "Preprocessing":
         if self.rescale and self.voxel_size_m * self.rescale[1] / self.rescale[0] < MIN_VOXEL_M:

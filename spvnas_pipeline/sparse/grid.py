@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 AXIS_BITS = 18
 AXIS_MASK = (1 << AXIS_BITS) - 1
 AXIS_ZERO = 1 << (AXIS_BITS - 1)
-MAX_COORDINATE = AXIS_ZERO - 4096
+MAX_STRIDE, MAX_KERNEL_SIZE = 256, 9
+MAX_COORDINATE = AXIS_ZERO - MAX_STRIDE * (MAX_KERNEL_SIZE + 1)
 """The margin keeps a coordinate plus a kernel offset from spilling into the next axis."""
 MAX_BATCH = 511
 NORM_EPSILON = 1e-5

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 
 class Mapper(Protocol):
-    """The geometric half of an engine. Its grids, maps and blends mean something only to that engine."""
+    """The geometric half of an engine. Its maps and blends mean something only to that engine."""
 
     def voxelize(self, positions: Any, batch: Any, stride: int = 1) -> tuple[Any, Any]:
         """The grid that holds N x 3 float32 positions (in finest voxels), and each position's row in it."""
@@ -16,8 +16,8 @@ class Mapper(Protocol):
     def kernel_map(self, source: Any, target: Any, size: int, transposed: bool = False) -> Any:
         """Which source voxel each kernel offset brings to each target voxel."""
 
-    def pooling(self, rows: Any, grid: Any) -> Any:
-        """The blend that gives each voxel the mean of the points that have its row."""
+    def pooling(self, rows: Any, count: int) -> Any:
+        """The blend that gives each of `count` voxels the mean of the points that have its row."""
 
     def interpolation(self, grid: Any, cells: Any, rows: Any, positions: Any, normalise: bool) -> Any:
         """The trilinear blend from `grid` to `positions`, which lie in the `rows` of the grid `cells`."""
@@ -49,8 +49,8 @@ class Pyramid:
         """The blend from the points to a level; None where it would change nothing."""
         if level == 0 and self._on_grid:
             return None
-        grid = self.grid(level)
-        return self._once(("pooling", level), lambda: self._mapper.pooling(self._rows(level), grid))
+        count = len(self.grid(level).keys)
+        return self._once(("pooling", level), lambda: self._mapper.pooling(self._rows(level), count))
 
     def interpolation(self, level: int) -> Any:
         """The blend from a level to the points; None where it would change nothing."""

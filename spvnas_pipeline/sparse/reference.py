@@ -53,9 +53,9 @@ class ReferenceEngine:
         found = functional.pad(source.keys, (0, 1), value=-1)[rows] == wanted
         return Table(torch.where(found, rows, -1), len(source.keys))
 
-    def pooling(self, rows: Any, grid: Any) -> Any:
+    def pooling(self, rows: Any, count: int) -> Any:
         shares = 1 / torch.bincount(rows)[rows]
-        return Weights(torch.arange(len(rows), device=rows.device), rows, shares, len(grid.keys))
+        return Weights(torch.arange(len(rows), device=rows.device), rows, shares, count)
 
     def interpolation(self, grid: Any, cells: Any, rows: Any, positions: Tensor, normalise: bool) -> Any:
         corners = ReferenceEngine.kernel_map(self, grid, cells, 2).rows[rows]
@@ -84,6 +84,12 @@ class ReferenceEngine:
     def blend(self, features: Tensor, blend: Any) -> Tensor:
         shares = features[blend.sources] * blend.weights[:, None]
         return features.new_zeros(blend.count, features.shape[1]).index_add(0, blend.targets, shares)
+
+    def group_max(self, features: Tensor, index: Tensor, count: int) -> Tensor:
+        """Each channel's maximum over the rows that share an index; 0 for an index that none has."""
+        lowest = features.new_full((count, features.shape[1]), -torch.inf)
+        maxima = lowest.scatter_reduce(0, index.long()[:, None].expand_as(features), features, "amax")
+        return maxima.masked_fill(torch.bincount(index, minlength=count)[:, None] == 0, 0)
 
     def normalise(self, features: Tensor, norm: Norm, relu: bool, residual: Tensor | None = None) -> Tensor:
         """Batch normalisation, then the residual, then ReLU."""

@@ -7,6 +7,8 @@ import numpy as np
 from spvnas_pipeline.sparse.cpu.grids import unsigned
 from spvnas_pipeline.sparse.cpu.maps import BLOCK, ROW_MASK, Pairs, block_count
 from spvnas_pipeline.sparse.cpu.runtime import Workers, empty, jobs_from, kernel, zeros
+from spvnas_pipeline.sparse.cpu.target import LANES
+from spvnas_pipeline.sparse.cpu.vectors import load, maximum, splat, store
 
 CORNERS = 8
 
@@ -40,6 +42,32 @@ def trilinear_blend(
         _weigh, block_count(len(rows)), table, rows, positions, np.float32(1 / stride), normalise, *blend
     )
     return blend
+
+
+def group_maxima(workers: Workers, features: np.ndarray, groups: Blend) -> np.ndarray:
+    """Each channel's maximum over the rows that a blend would sum; 0 where there are none."""
+    maxima = empty((len(groups.spans), features.shape[1]), np.float32)
+    workers.run(_maxima, block_count(len(maxima)), features, groups.spans, groups.sources, maxima)
+    return maxima
+
+
+@kernel
+def _maxima(
+    queue: np.ndarray,
+    worker: int,
+    features: np.ndarray,
+    spans: np.ndarray,
+    sources: np.ndarray,
+    maxima: np.ndarray,
+) -> None:
+    for block in jobs_from(queue):
+        for row in range(block * BLOCK, min((block + 1) * BLOCK, len(spans))):
+            begin, end = spans[row, 0], spans[row, 1]
+            for column in range(0, features.shape[1], LANES):
+                best = splat(-np.inf if begin < end else 0)
+                for entry in range(begin, end):
+                    best = maximum(load(features, sources[unsigned(entry)], column), best)
+                store(maxima, row, column, best)
 
 
 @kernel

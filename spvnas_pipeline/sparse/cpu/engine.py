@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from spvnas_pipeline.sparse.cpu import gradients
-from spvnas_pipeline.sparse.cpu.blends import Blend
+from spvnas_pipeline.sparse.cpu.blends import Blend, group_maxima
 from spvnas_pipeline.sparse.cpu.layer import Rows, blend_rows, padded_copy, run_layer
 from spvnas_pipeline.sparse.cpu.mapper import CpuMapper, KernelMap
 from spvnas_pipeline.sparse.cpu.maps import Pairs, identity_pairs
@@ -38,6 +38,9 @@ class CpuEngine(CpuMapper):
 
     def blend(self, features: Tensor, blend: Blend) -> Tensor:
         return _Blend.apply(self.workers, blend, features)
+
+    def group_max(self, features: Tensor, index: Tensor, count: int) -> Tensor:
+        return _GroupMax.apply(self.workers, self.pooling(index, count), index, features)
 
     def normalise(self, features: Tensor, norm: Norm, relu: bool, residual: Tensor | None = None) -> Tensor:
         return _Normalise.apply(self.workers, norm, relu, features, norm.weight, norm.bias, residual)
@@ -121,6 +124,22 @@ class _Blend(torch.autograd.Function):
             None,
             _tensor(gradients.blend_gradient(_array(output_gradient), ctx.blend, count), channels),
         )
+
+
+class _GroupMax(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, workers: Workers, groups: Blend, index: Tensor, features: Tensor) -> Tensor:
+        maxima = _tensor(group_maxima(workers, _array(features), groups), features.shape[1])
+        ctx.save_for_backward(index, features, maxima)
+        return maxima
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, output_gradient: Tensor) -> tuple:
+        index, features, maxima = ctx.saved_tensors
+        wins = (features == maxima[index]).float()
+        ties = torch.zeros_like(maxima).index_add_(0, index, wins)
+        return None, None, None, wins * (output_gradient / ties)[index]
 
 
 class _Normalise(torch.autograd.Function):

@@ -45,8 +45,8 @@ class CpuMapper:
     def kernel_map(self, source: Grid, target: Grid, size: int, transposed: bool = False) -> KernelMap:
         return KernelMap(self.workers, source, target, size, -target.stride if transposed else source.stride)
 
-    def pooling(self, rows: np.ndarray, grid: Grid) -> Blend:
-        return mean_blend(rows, len(grid.keys))
+    def pooling(self, rows: Any, count: int) -> Blend:
+        return mean_blend(np.ascontiguousarray(rows, np.int32), count)
 
     def interpolation(
         self, grid: Grid, cells: Grid, rows: np.ndarray, positions: Any, normalise: bool

@@ -1,0 +1,1 @@
+"""Timing the engine beside its peers."""

@@ -1,0 +1,99 @@
+"""One model in each precision and on each peer, as a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import mean
+
+import numpy as np
+
+from perception_io.console import progress
+from perception_io.errors import InputError
+from spvnas_pipeline.bench.measure import STAGES, arithmetic_limit_gmacs, median_ms, peak_memory_mb, stage_ms
+from spvnas_pipeline.models.wiring import parameter_count
+from spvnas_pipeline.segmenter import Segmenter
+
+
+@dataclass
+class Timing:
+    name: str
+    ms: float
+    share_of_limit: float | None = None
+    stage_ms: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class Comparison:
+    parameters: int
+    points: int
+    gmacs: float
+    threads: int
+    added_memory_mb: float
+    ours: list[Timing]
+    peers: list[Timing]
+
+    def __str__(self) -> str:
+        fastest = min(self.peers, key=lambda peer: peer.ms, default=None)
+        rows = [["engine", "ms", f"x {fastest.name}" if fastest else "x peer", "of limit", *STAGES]]
+        for timing in self.ours + self.peers:
+            ratio = f"{fastest.ms / timing.ms:.1f}" if fastest else "-"
+            share = f"{timing.share_of_limit:.0%}" if timing.share_of_limit else ""
+            rows.append(
+                [
+                    timing.name,
+                    f"{timing.ms:.1f}",
+                    ratio,
+                    share,
+                    *(f"{ms:.1f}" for ms in timing.stage_ms.values()),
+                ]
+            )
+        lines = [
+            f"{self.parameters / 1e6:.2f} M parameters, {self.points:,} points and {self.gmacs:.1f} GMAC a scan, {self.threads} threads",
+            *((row[0].ljust(16) + "".join(cell.rjust(10) for cell in row[1:])).rstrip() for row in rows),
+            f"Scans added {self.added_memory_mb:.0f} MB to the peak memory.",
+        ]
+        return "\n".join(lines + ["Peers run only the voxel branch, in fp32."] * bool(self.peers))
+
+
+def compare(
+    segmenters: dict[str, Segmenter], scans: Sequence[np.ndarray], calls: int, peers: bool
+) -> Comparison:
+    """Time segmenters of one model, named by the precision asked for, from points to labels."""
+    first = next(iter(segmenters.values()))
+    if not all(macs := [first.macs(points) for points in scans]):
+        raise InputError(f"scan {macs.index(0) + 1} has no points to time")
+    gmacs = mean(macs) / 1e9
+    for segmenter in progress(segmenters.values(), "compiling"):
+        segmenter.warm_up()
+    before_mb = peak_memory_mb()
+    ours = [
+        Timing(
+            f"{asked} ({segmenter.precision})" if asked == "auto" else asked,
+            median_ms(segmenter.predict, scans, calls),
+        )
+        for asked, segmenter in progress(segmenters.items(), "timing")
+    ]
+    added_mb = peak_memory_mb() - before_mb
+    for timing, segmenter in zip(ours, segmenters.values(), strict=True):
+        if (segmenter.backend, segmenter.device) == ("native", "cpu"):
+            limit = arithmetic_limit_gmacs(segmenter.workers, segmenter.precision)
+            timing.share_of_limit, timing.stage_ms = (
+                1e3 * gmacs / timing.ms / limit,
+                stage_ms(segmenter, scans),
+            )
+
+    others = []
+    if peers:  # They come last, because their idle threads spin.
+        from spvnas_pipeline.bench.peers import installed_peers
+
+        found = list(installed_peers(first.model, first.workers.threads))
+        others = [Timing(name, median_ms(label, scans, calls)) for name, label in progress(found, "peers")]
+    points = round(mean(map(len, scans)))
+    return Comparison(
+        parameter_count(first.model.architecture),
+        points,
+        gmacs,
+        first.workers.threads,
+        added_mb,
+        ours,
+        others,
+    )

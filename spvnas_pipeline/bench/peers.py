@@ -1,0 +1,109 @@
+"""The same networks on other libraries, for timing.
+
+The comparison favours the peers. They run only the voxel branch, and get our voxelisation for free.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from spvnas_pipeline.models.fused import folded
+from spvnas_pipeline.models.model_file import Model
+from spvnas_pipeline.models.network import evaluator
+from spvnas_pipeline.models.preprocessing import Sample, prepare
+from spvnas_pipeline.models.wiring import Layer, Shortcut, layer_shapes, run_network, weight_shapes
+
+
+def voxel_branch(model: Model) -> Model:
+    architecture = model.architecture.model_copy(update={"point_branch": False})
+    weights = {name: model.weights[name] for name in weight_shapes(architecture)}
+    preprocessing = model.preprocessing.model_copy(update={"rescale": None})
+    if model.preprocessing.rescale:
+        multiplier, divisor = model.preprocessing.rescale
+        preprocessing = preprocessing.model_copy(
+            update={"voxel_size_m": preprocessing.voxel_size_m * divisor / multiplier}
+        )
+    return replace(model, architecture=architecture, preprocessing=preprocessing, weights=weights)
+
+
+def installed_peers(model: Model, threads: int) -> Iterator[tuple[str, Callable[[np.ndarray], np.ndarray]]]:
+    """Each peer's name, and its function from points to class indices."""
+    model = voxel_branch(model)
+    torch.set_num_threads(threads)
+
+    def labeller(network: Callable[[Sample], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
+        def label(points: np.ndarray) -> np.ndarray:
+            sample = prepare(points, model.preprocessing)
+            return network(sample).argmax(1)[sample.rows]
+
+        return label
+
+    if find_spec("spconv"):
+        yield "spconv", labeller(SpconvNetwork(model))
+    if find_spec("MinkowskiEngine") and find_spec("torch_scatter"):
+        yield "MinkowskiEngine", labeller(evaluator(model, "minkowski", "cpu"))
+
+
+class SpconvNetwork:
+    """A voxel branch on spconv, with batch normalisation folded and each neighbour map built once."""
+
+    def __init__(self, model: Model) -> None:
+        from spconv import pytorch as spconv
+
+        self.spconv, self.architecture = spconv, model.architecture
+        self.layers: dict[str, Any] = {}
+        for name, (layer, _) in layer_shapes(model.architecture).items():
+            kernel, bias = map(torch.tensor, folded(model.weights, name))
+            self.layers[name] = kernel[0] if layer.size == 1 else self._convolution(layer, kernel), bias
+
+    def _convolution(self, layer: Any, kernel: Tensor) -> Any:
+        _, inputs, outputs = kernel.shape
+        options = {"bias": False, "indice_key": f"{layer.size}-{min(layer.source, layer.target)}"}
+        if layer.size == 3:
+            module = self.spconv.SubMConv3d(inputs, outputs, 3, **options)
+        elif layer.source < layer.target:
+            module = self.spconv.SparseConv3d(inputs, outputs, 2, 2, **options)
+        else:
+            module = self.spconv.SparseInverseConv3d(inputs, outputs, 2, **options)
+        module.weight.data = kernel.permute(2, 0, 1).reshape(module.weight.shape).contiguous()
+        return module.eval()
+
+    @torch.no_grad()
+    def __call__(self, sample: Sample) -> np.ndarray:
+        coarsest = 2 ** len(self.architecture.encoder)
+        cells = sample.positions.astype(np.int32)
+        cells -= cells.min(0) // coarsest * coarsest
+        extent = (cells.max(0) // coarsest + 1) * coarsest
+        indices = torch.from_numpy(np.pad(cells, ((0, 0), (1, 0))))
+        x = self.spconv.SparseConvTensor(torch.from_numpy(sample.features), indices, extent.tolist(), 1)
+        operations: Any = self  # All but `fuse`, which a voxel branch never calls.
+        return run_network(operations, self.architecture, x).numpy()
+
+    def convolve(self, layer: Layer, inputs: Sequence[Any], shortcut: Shortcut | None = None) -> Any:
+        convolution, bias = self.layers[layer.name]
+        x = convolution(inputs[0].replace_feature(_joined(inputs)))
+        x.features.add_(bias)
+        if shortcut:
+            added = _joined(shortcut.inputs)
+            x.features.add_(self.classify(shortcut.layer, added) if shortcut.layer else added)
+        x.features.relu_()
+        return x
+
+    def to_voxels(self, points: Any, level: int) -> Any:
+        return points
+
+    def to_points(self, voxels: Any, level: int) -> Any:
+        return voxels.features
+
+    def classify(self, layer: Layer, points: Tensor) -> Tensor:
+        kernel, bias = self.layers[layer.name]
+        return torch.addmm(bias, points, kernel)
+
+
+def _joined(inputs: Sequence[Any]) -> Tensor:
+    return torch.cat([x.features for x in inputs], 1) if len(inputs) > 1 else inputs[0].features

@@ -1,0 +1,46 @@
+"""`spvnas bench`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spvnas_pipeline.commands.options import Backend, Device, ModelName, Threads
+
+GENERATED_SCANS = 4
+
+
+def bench(
+    scans: Annotated[list[Path] | None, typer.Argument(help="Scan files. Default: generated scans.")] = None,
+    model: ModelName = None,
+    cr: Annotated[
+        float | None,
+        typer.Option(min=0.04, max=4, help="Time SPVCNN of this width at 5 cm, with random weights."),
+    ] = None,
+    precision: Annotated[
+        list[str] | None, typer.Option(help="May be repeated. Default: fp32 and auto.")
+    ] = None,
+    device: Device = "auto",
+    backend: Backend = "native",
+    threads: Threads = 0,
+    calls: Annotated[int, typer.Option(min=1, help="Timed calls of each engine.")] = 8,
+    peers: Annotated[bool, typer.Option(help="Also time spconv and MinkowskiEngine, if installed.")] = True,
+) -> None:
+    """Time a model from points to labels: by stage, against the arithmetic limit and beside the peers."""
+    from perception_io.errors import InputError
+    from perception_io.scan_files import read_scan
+    from spvnas_pipeline.bench.comparison import compare
+    from spvnas_pipeline.bench.inputs import random_spvcnn, street_scan
+    from spvnas_pipeline.models.loading import load_model
+    from spvnas_pipeline.segmenter import Segmenter
+
+    if cr and model:
+        raise InputError("give --model or --cr, not both")
+    timed = random_spvcnn(cr) if cr else load_model(model)
+    segmenters = {
+        name: Segmenter(timed, name, device, backend, threads) for name in precision or ("fp32", "auto")
+    }
+    clouds = [read_scan(path).points() for path in scans or ()] or [
+        street_scan(seed) for seed in range(GENERATED_SCANS)
+    ]
+    typer.echo(compare(segmenters, clouds, calls, peers))
