@@ -14,6 +14,7 @@ from perception_io.errors import InputError
 from perception_io.messages import deserialize, typestore
 from perception_io.storage.blocks import ZSTD_MAGIC, Block, Channel, DamageError, Storage, decompress
 from perception_io.storage.files import open_storage, storage_files
+from perception_io.storage.mcap import McapStorage
 
 MAX_PROBLEMS = 20
 
@@ -79,6 +80,10 @@ class Bag:
     def types(self) -> dict[str, str]:
         """The type of each topic, as `choose_topic` takes them."""
         return {name: topic.type for name, topic in self.topics.items()}
+
+    @property
+    def is_mcap(self) -> bool:
+        return any(isinstance(storage, McapStorage) for _, storage in self._blocks)
 
     def messages(self, topics: Collection[str] | None = None) -> Iterator[Record]:
         """The records on `topics`, or on all, in order of arrival across every file."""

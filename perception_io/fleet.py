@@ -7,6 +7,7 @@ are reused only while the input, the settings, this package and the result files
 import hashlib
 import json
 import logging
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +38,7 @@ class Job:
     folder: Path
     fingerprint: str
     size: int
+    working_directory: Path = field(default_factory=Path.cwd)
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,9 @@ def run_fleet(
 
 def _work(job: Job) -> Outcome:
     try:
+        os.chdir(
+            job.working_directory
+        )  # Settings may hold relative paths, and Ray's workers start elsewhere.
         earlier = _receipt(job.folder).get("files", {})
         with replacing(job.folder) as fresh:
             summary = job.process(job.source, fresh)

@@ -59,14 +59,14 @@ def is_one_bag(folder: Path) -> bool:
     )
 
 
-def find_recordings(paths: Iterable[Path]) -> list[Path]:
-    """Bags, videos and picture folders. Any other folder stands for the bags and videos below it."""
-    return _find(paths, VIDEO_SUFFIXES, is_footage, "bag, video or picture")
+def find_recordings(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
+    """Bags, videos and picture folders. Any other folder stands for those below it, `out` aside."""
+    return _find(paths, out, VIDEO_SUFFIXES, is_footage, "bag, video or picture")
 
 
-def find_scans(paths: Iterable[Path]) -> list[Path]:
-    """Bags and scan files. Any other folder stands for those below it."""
-    return _find(paths, SCAN_SUFFIXES, lambda _: False, f"bag or scan file ({', '.join(SCAN_SUFFIXES)})")
+def find_scans(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
+    """Bags and scan files. Any other folder stands for those below it, `out` aside."""
+    return _find(paths, out, SCAN_SUFFIXES, lambda _: False, f"bag or scan file ({', '.join(SCAN_SUFFIXES)})")
 
 
 def stem(path: Path) -> str:
@@ -104,12 +104,17 @@ def _clashing(names: list[Path]) -> list[int]:
 
 
 def _find(
-    paths: Iterable[Path], suffixes: tuple[str, ...], is_whole: Callable[[Path], bool], kind: str
+    paths: Iterable[Path],
+    out: Path | None,
+    suffixes: tuple[str, ...],
+    is_whole: Callable[[Path], bool],
+    kind: str,
 ) -> list[Path]:
     found: dict[Path, Path] = {}
     for path in paths:
         path = path.parent if path.name == METADATA else path
-        below = list(_below(path, suffixes, set())) if path.is_dir() else [path]
+        skipped = {out.resolve()} - {path.resolve()} if out else set()
+        below = list(_below(path, suffixes, skipped)) if path.is_dir() else [path]
         if not below and not is_whole(path):
             raise InputError(f"{path}: the folder holds no {kind}")
         # A folder of pictures with a preview video, or with results in a subfolder, is still one input.

@@ -1,0 +1,94 @@
+"""Labels for scan files and bags, as `spvnas segment` writes them."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from perception_io.console import progress
+from perception_io.errors import InputError
+from perception_io.inputs import find_scans, is_scan_file, output_names
+from perception_io.outputs import replacing
+from perception_io.scan_files import open_scan
+from perception_io.workers import usable_cores
+from spvnas_pipeline.segmenter import Segmenter
+from spvnas_pipeline.settings import SegmentationSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Everything but the inputs that the results depend on."""
+
+    settings: SegmentationSettings
+    backend: str = "native"
+    with_logits: bool = False
+    topic: str = ""
+
+    def segmenter(self) -> Segmenter:
+        given = self.settings
+        return Segmenter(given.model, given.precision, given.device, self.backend, given.threads)
+
+
+def segment_all(
+    inputs: list[Path], out: Path, request: Request, workers: int = 0, ray_address: str | None = None
+) -> None:
+    """Label every scan file and bag. One that fails is reported, and the rest go on."""
+    found = find_scans(inputs, out)
+    segmenter = request.segmenter()  # A bad model fails here once, not once for every input.
+    if segmenter.notice:
+        log.info("%s", segmenter.notice)
+    files = [path for path in found if is_scan_file(path)]
+    protected = {file.resolve() for file in files}
+    errors = []
+    for file, name in progress(list(zip(files, output_names(files), strict=True)), "scans"):
+        try:
+            _segment_file(segmenter, file, out / name, request.with_logits, protected)
+        except InputError as error:
+            errors.append(str(error))
+            if len(found) > 1:
+                log.warning("failed: %s", error)
+    if bags := [path for path in found if not is_scan_file(path)]:
+        errors += _segment_bags(bags, out, request, workers, ray_address)
+    if errors:
+        tally = f"{len(errors)} of {len(found)} inputs failed; the first: " if len(found) > 1 else ""
+        raise InputError(tally + errors[0])
+
+
+def _segment_file(segmenter: Segmenter, path: Path, stem: Path, with_logits: bool, inputs: set[Path]) -> None:
+    scan, file = open_scan(path)
+    copy = stem.with_name(path.name)
+    if file.save_with and copy.resolve() in inputs:
+        raise InputError(f"{path}: its labelled copy would replace an input; choose another --out")
+    points = scan.points()
+    labels, confidence = segmenter.segment(points)
+    with replacing(stem.parent) as folder:
+        folder.mkdir()
+        labels.astype("<u4", copy=False).tofile(folder / f"{stem.name}.label")
+        if with_logits:
+            np.save(folder / f"{stem.name}.npy", segmenter.logits(points))
+        if file.save_with:
+            file.save_with(folder / copy.name, {"label": labels, "confidence": confidence})
+
+
+def _segment_bags(
+    bags: list[Path], out: Path, request: Request, workers: int, ray_address: str | None
+) -> list[str]:
+    # Imported here, so that a scan file does not wait for the bag libraries to load.
+    from perception_io.fleet import run_fleet
+    from perception_io.fleet_index import write_index
+    from spvnas_pipeline.labelled_bag import label_bag
+
+    settings = request.settings
+    recipe = [request, Path(settings.model) if settings.model else None]
+    sharing = usable_cores() if ray_address else min(workers or usable_cores(), len(bags))
+    threads = settings.threads or (max(usable_cores() // sharing, 1) if sharing > 1 else 0)
+    each = replace(request, settings=settings.model_copy(update={"threads": threads}))
+    process = partial(label_bag, each.segmenter, each.topic, each.with_logits)
+    outcomes = run_fleet(process, bags, out, recipe, workers, ray_address)
+    if len(bags) > 1:
+        write_index(outcomes, out, "Labelled bags")
+    return [outcome.error for outcome in outcomes if outcome.error]
