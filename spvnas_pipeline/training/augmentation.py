@@ -96,6 +96,8 @@ def _resensed(
     by_class, by_beam = np.exp(rng.normal(0, spread, (2, 256))).astype(np.float32)
     points[:, 3] *= by_class[labels] * by_beam[source.beam[rows]]
     points[:, 3] *= 1 + (0.02 + spread / 2) * rng.standard_normal(len(rows), np.float32)
+    if rng.random() < 0.2:  # Not every driver corrects intensity for range.
+        points[:, 3] *= (np.hypot(points[:, 0], points[:, 1]) / 10 + 0.01) ** rng.uniform(-0.5, 0.3)
     if rng.random() < settings.no_intensity:
         points[:, 3] = np.nan
     return points, labels
@@ -107,7 +109,9 @@ def _remounted(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         per_m = rng.normal(0, 0.06, 2).astype(np.float32)
         phase = points[:, 0] * per_m[0] + points[:, 1] * per_m[1] + rng.uniform(0, TURN_RAD)
         points[:, 2] += rng.uniform(0, 0.25) * np.sin(phase)
-    sensor_m = np.array([*rng.normal(0, 0.4, 2), rng.uniform(0.5, 2.5)], np.float32)
+    # A sensor far from the true one sees dense rings at a distance, as some 64- and 128-beam ones do.
+    offset_m = 6.0 if rng.random() < 0.12 else 0.4
+    sensor_m = np.array([*rng.normal(0, offset_m, 2), rng.uniform(0.5, 2.5)], np.float32)
     points[:, :3] = (points[:, :3] - sensor_m) @ _turn(rng.uniform(0, TURN_RAD)).astype(np.float32)
     return points
 

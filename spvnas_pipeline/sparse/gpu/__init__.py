@@ -1,0 +1,1 @@
+"""Sparse convolution on the GPU, in Triton."""
