@@ -2,6 +2,7 @@
 
 from crosswalk_tracker.commands.check import check
 from crosswalk_tracker.commands.evaluate import evaluate
+from crosswalk_tracker.commands.experiment import experiment
 from crosswalk_tracker.commands.generate import generate
 from crosswalk_tracker.commands.launch import launch
 from crosswalk_tracker.commands.run import run
@@ -11,6 +12,7 @@ from perception_io import console
 app = console.new_app("Distance to the next zebra crossing, from cameras and LiDARs.")
 app.command()(check)
 app.command()(evaluate)
+app.command()(experiment)
 app.command()(generate)
 app.command()(launch)
 app.command()(run)

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import typer
@@ -10,6 +10,9 @@ import typer
 from perception_io.errors import InputError
 
 T = TypeVar("T")
+
+EXTRAS = {"torch": "torch", "triton": "gpu", "ray": "cluster", "rerun": "view"}
+"""The optional libraries, and the extra that installs each."""
 
 
 def new_app(summary: str) -> typer.Typer:
@@ -32,6 +35,21 @@ def run(app: typer.Typer) -> None:
         app()
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRAS:
+            raise
+        sys.exit(
+            f"error: this needs {error.name}; in the project's folder: pip install '.[{EXTRAS[error.name]}]'"
+        )
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Aligned plain text on stdout, never wrapped, so that it can be piped."""
+    lines = [columns, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    print()
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:

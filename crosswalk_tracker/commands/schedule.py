@@ -48,12 +48,12 @@ def _write_proposal(settings: "Settings", bag: Path | None, path: Path) -> "Sett
 
     from crosswalk_tracker.offline.timing import measure_task_ms
     from crosswalk_tracker.schedule.proposal import propose
-    from crosswalk_tracker.schedule.summary import usable_cpus
     from crosswalk_tracker.schedule.table import TYPICAL_MS
     from crosswalk_tracker.settings import load
     from crosswalk_tracker.simulation.drive import Drive
     from crosswalk_tracker.simulation.spec import DriveSpec
     from perception_io.bags import Bag
+    from perception_io.cpus import usable_cpus
     from perception_io.outputs import replacing
     from perception_io.parameters import dump_settings
 

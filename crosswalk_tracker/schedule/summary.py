@@ -1,15 +1,11 @@
 """What `crosswalk schedule` prints."""
 
-import os
 from collections.abc import Iterator
 
 from crosswalk_tracker.schedule.analysis import Rates, amdahl, conflicts, predict
 from crosswalk_tracker.schedule.table import Table
 from crosswalk_tracker.schedule.timeline import timeline
-
-
-def usable_cpus() -> set[int]:
-    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+from perception_io.cpus import usable_cpus
 
 
 def summary(table: Table, rates: Rates, parallel_share: float) -> Iterator[str]:
