@@ -13,8 +13,8 @@ from crosswalk_tracker.observation import Detection
 
 MIN_STRIPES, MIN_WIDTH_M = 4, 2.6  # Narrower groups are letters or arrows within one lane.
 MIN_DEPTH_M, MAX_DEPTH_M = 1.5, 10.5
-HALF_LANE_M = 1.4  # From this period up, lane lines with arrows or words between them repeat too.
-HATCHING_RAD = math.radians(28)
+HALF_LANE_M = 1.45  # From this period up, lane lines with arrows or words between them repeat too.
+HATCHING_RAD = math.radians(26)
 SPACING_ERROR_M = 0.15  # Painters use a template; this allows for the spacing of returns.
 STRIPE_END_SIGMA_M = 0.12  # Wear, the beam's footprint and the size of a cell.
 ON_EDGE_M = 0.45
@@ -54,7 +54,7 @@ def crossing_of(seed: Seed, stripes: Stripes, blur_m: float) -> Detection | None
     if depth_m > MAX_DEPTH_M or depth_m + near.sigma_m + far.sigma_m < MIN_DEPTH_M:
         return None
     stripe_rad = cmath.phase(seed.along)
-    if min(abs(math.remainder(stripe_rad, math.pi)), abs(math.atan(slope))) > HATCHING_RAD:
+    if _askew(seed) and abs(math.atan(slope)) > HATCHING_RAD:
         return None  # Hatching: the stripes of a skewed crossing still run with the traffic.
 
     on_edge = np.flatnonzero(near.agrees | far.agrees)
@@ -92,21 +92,34 @@ def _evenly_paired(stripes: Stripes) -> np.ndarray | None:
 
 
 def _score(seed: Seed, stripes: Stripes, pairs: int, near: Edge, far: Edge) -> float:
-    """The product of how many stripes there are, how plain and long they are, and how well they line up."""
+    """The product of how many stripes there are, how plain and long they are, and how well they line up.
+
+    More is asked where other markings repeat in the same way.
+    """
     count = len(stripes.place)
     painted_m = float(np.sort(stripes.end_m - stripes.start_m)[count // 2])
+    contrast = np.sort(stripes.contrast).tolist()
     aligned = [np.count_nonzero(edge.agrees) / count for edge in (near, far) if edge.sigma_m < math.inf]
-    if seed.period_m < HALF_LANE_M:
-        alignment = (sum(aligned) / len(aligned) - 0.3) / 0.45 if aligned else 0.6
-    else:
-        alignment = (min(aligned) - 0.55) / 0.3 * len(aligned) / 2 if aligned else 0.0
-    factors = (
-        (pairs + 0.5) / 6,
-        float(stripes.contrast.sum()) / count / 0.5,
-        0.35 + painted_m / 2,  # To one ring, a row of squares looks the same.
-        alignment,
+    score = (
+        _ramp(pairs, -0.5, 5.5)
+        * _ramp(contrast[count // 2], 0.0, 0.5)
+        * _ramp(painted_m, -0.7, 1.3)  # To one ring, a row of squares looks the same.
+        * (_ramp(sum(aligned) / len(aligned), 0.3, 0.75) if aligned else 0.6)
     )
-    return math.prod(min(max(factor, 0.0), 1.0) for factor in factors)
+    if _askew(seed):  # Like hatching, unless it is long enough to span a road and has straight edges.
+        score *= _ramp(pairs, 4, 8) * _ramp(min(aligned, default=0), 0.45, 0.65)
+    if seed.period_m > HALF_LANE_M:  # Like lane lines with arrows between, unless all are broad and alike.
+        score *= _ramp(contrast[count // 4], 0.55, 0.75) * _ramp(min(aligned, default=0), 0.7, 0.9)
+        score *= _ramp(painted_m, 0.8, 1.6)
+    return score
+
+
+def _askew(seed: Seed) -> bool:
+    return abs(seed.along.imag) > math.sin(HATCHING_RAD)
+
+
+def _ramp(value: float, none: float, full: float) -> float:
+    return min(max((value - none) / (full - none), 0.0), 1.0)
 
 
 def _edge(v_m: np.ndarray, bare_m: np.ndarray, paint_m: np.ndarray) -> Edge:

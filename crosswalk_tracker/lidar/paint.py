@@ -18,7 +18,8 @@ UNSEEN, BARE, PAINT = 0, 1, 255
 ARC_M, BANDS_PER_ROOT_M = 0.8, 16  # Polar bins, whose bands of range are 0.3 m deep at 6 m and 0.8 at 40.
 WINDOW_BINS = (5, 3)  # 4 m of arc holds stripes and gaps. Few bands, because intensity falls with range.
 FAINT_PAINT, FRESH_PAINT = math.log(1.7), math.log(3.5)  # Against the road beside it.
-MIN_NOISE_RATIO = 6.0  # In mean deviations below the mean, which makes about five sigma.
+MIN_NOISE_RATIO = 5.0  # In mean deviations, which makes four sigma.
+MIN_DARK_CELLS = 8
 FLAT_SPREAD = 0.1  # Real asphalt alone varies by more than this share of its level.
 
 
@@ -62,7 +63,10 @@ def paint_of(road: Road, sensor_m: complex) -> Paint | None:
     deviations = np.sort((mean - dark)[bins[:: 1 + len(bins) // 500]])
     noise = float(deviations[len(deviations) // 3])  # Paint and kerbs cover far less than two thirds.
     span = np.maximum(np.minimum(bright - dark, FRESH_PAINT), max(FAINT_PAINT, MIN_NOISE_RATIO * noise))
-    return Paint(road.points_m, np.clip((brightness - dark.take(bins)) / span.take(bins), 0, 1))
+    # Paint has dark road on both sides. The rim of a bright pavement has it on one only.
+    sure = np.where(dark_count >= MIN_DARK_CELLS, dark, np.float32(-np.inf)).reshape(shape)
+    bare = np.maximum(dark, cv2.dilate(sure, np.ones((1, WINDOW_BINS[0]), np.uint8)).ravel()) + noise
+    return Paint(road.points_m, np.clip((brightness - bare.take(bins)) / span.take(bins), 0, 1))
 
 
 def _polar_bins(points_m: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
