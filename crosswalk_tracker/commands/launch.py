@@ -43,8 +43,7 @@ def launch(
     if not segmentation:
         table = {name: row for name, row in settings.schedule.items() if row.task != "segmentation"}
         settings = settings.model_copy(update={"schedule": table})
-    rules = [*(remap or ()), *([f"__ns:=/{namespace.strip('/')}"] if namespace else ())]
-    ros_arguments = ["--ros-args", *(word for rule in rules for word in ("-r", rule))] if rules else []
+    rules = [*(remap or ()), *([f"__ns:=/{namespace.strip('/')}"] if namespace.strip("/") else ())]
     if not bag and (loop or rate != 1):
         raise InputError("--loop and --rate need --bag")
 
@@ -58,9 +57,9 @@ def launch(
         signal.signal(number, interrupt)
     with contextlib.suppress(KeyboardInterrupt):
         if bag:
-            graph = replay_graph(settings, Playback(bag, rate, loop), domain, ros_arguments)
+            graph = replay_graph(settings, Playback(bag, rate, loop), domain, rules)
         else:
-            graph = vehicle_graph(settings, domain, ros_arguments)
+            graph = vehicle_graph(settings, domain, rules)
         if describe:
             print(graph.to_json())
             return

@@ -4,7 +4,6 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
 
 from crosswalk_tracker.nodes.graph import PLAYER, SETTINGS_FILE
@@ -62,5 +61,5 @@ def main(name: str, workspace: Workspace, ros_arguments: list[str]) -> None:
 if __name__ == "__main__":
     try:
         main(sys.argv[1], Workspace(Path(sys.argv[2])), sys.argv[3:])
-    except (InputError, OSError, NameValidationException) as error:
+    except (InputError, OSError) as error:
         sys.exit(f"error: {sys.argv[1]}: {error}")

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import logging
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ ANY_DRIVER_PROFILE = CONFIG / "fastdds_any_driver.xml"
 # Parallelism comes from the table. Pools inside a row would spin on the other rows' cores.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1", "NUMBA_NUM_THREADS": "1"}
 EVERY_PROCESS = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
+
+ROS_NAME = re.compile(r"(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
 log = logging.getLogger(__name__)
 
@@ -59,18 +62,18 @@ class Graph:
         )
 
 
-def vehicle_graph(settings: Settings, domain: int | None = None, ros_arguments: Sequence[str] = ()) -> Graph:
+def vehicle_graph(settings: Settings, domain: int | None = None, remappings: Sequence[str] = ()) -> Graph:
     """The rows of the table on live sensors, in the user's own domain unless one is given."""
     require_ros()
     if "front_offset_m" not in settings.model_fields_set:
         log.warning(
             "front_offset_m is not set, so distances start at %s and not at the bumper", settings.base_frame
         )
-    return _graph(settings, live_environment(ANY_DRIVER_PROFILE, domain), ros_arguments, [])
+    return _graph(settings, live_environment(ANY_DRIVER_PROFILE, domain), remappings, [])
 
 
 def replay_graph(
-    settings: Settings, playback: Playback, domain: int | None = None, ros_arguments: Sequence[str] = ()
+    settings: Settings, playback: Playback, domain: int | None = None, remappings: Sequence[str] = ()
 ) -> Graph:
     """The same rows and a bag player, on this host only, in an unused domain unless one is given."""
     require_ros()
@@ -85,7 +88,7 @@ def replay_graph(
             else []
         )
     environment = private_environment(SHARED_MEMORY_PROFILE, domain)
-    graph = _graph(settings, environment, ros_arguments, [PLAYER])
+    graph = _graph(settings, environment, remappings, [PLAYER])
     (graph.workspace.path / PLAYBACK_FILE).write_text(json.dumps(dataclasses.asdict(playback), default=str))
     # Rows get the static transforms from here and not from a topic, so a replay needs no tf2_msgs.
     transforms = {"transforms": [dataclasses.asdict(link) for link in links]}
@@ -95,10 +98,23 @@ def replay_graph(
 
 
 def _graph(
-    settings: Settings, environment: dict[str, str], ros_arguments: Sequence[str], players: list[str]
+    settings: Settings, environment: dict[str, str], remappings: Sequence[str], players: list[str]
 ) -> Graph:
     if PLAYER in settings.schedule:
         raise InputError(f"{PLAYER!r} is the name of the bag player; rename that row")
+    sensors = settings.sensors.values()
+    for topic in (
+        settings.odometry_topic,
+        *(t for sensor in sensors for t in (sensor.topic, sensor.info_topic)),
+    ):
+        _check_name(topic)
+    for rule in remappings:
+        source, _, target = rule.partition(":=")
+        if not (source and target):
+            raise InputError(f"expected a remapping as FROM:=TO, got {rule!r}")
+        _check_name(source.rpartition(":")[2])  # a row's name may come first
+        _check_name(target)
+    ros_arguments = [word for rule in remappings for word in ("--ros-args", "-r", rule)]
     tasks = {name: row.task for name, row in settings.schedule.items()}
     # Segmentation goes first because it takes longest to start.
     names = [*sorted(tasks, key=lambda name: tasks[name] != "segmentation"), *players]
@@ -114,3 +130,8 @@ def _graph(
         for name in names
     ]
     return Graph(settings, processes, workspace, environment)
+
+
+def _check_name(name: str) -> None:
+    if name and not ROS_NAME.fullmatch(name):
+        raise InputError(f"{name!r} is not a ROS name: use letters, digits and underscores between slashes")

@@ -8,11 +8,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from crosswalk_tracker.camera.overlay import GREEN, _write, draw
+from crosswalk_tracker.camera.overlay import GREEN, draw, write
 from crosswalk_tracker.offline.clock import Event, Execution
 from crosswalk_tracker.outputs.detections import detections_message
 from crosswalk_tracker.outputs.estimates import estimate_messages
-from crosswalk_tracker.outputs.markers import _words, markers_message
+from crosswalk_tracker.outputs.markers import in_words, markers_message
 from crosswalk_tracker.outputs.topics import DETECTIONS, MARKER_PERIOD_NS, MARKERS, Output, labelled_points
 from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.settings import Settings
@@ -102,7 +102,7 @@ class AnnotatedVideos:
     def add(self, event: Event | Labelled) -> None:
         if isinstance(event, Estimate):
             for sensor, pixels in self._waiting:
-                _write(pixels, _words(event), (0, len(pixels)), GREEN)
+                write(pixels, in_words(event), (0, len(pixels)), GREEN)
                 self._writers[sensor].write(pixels)
             self._waiting.clear()
         elif isinstance(event, Execution) and event.observation and isinstance(event.reading, Frame):

@@ -41,7 +41,7 @@ def markers_message(estimate: Estimate, base_frame: str, front_offset_m: float) 
     text = {
         "pose": {"position": xyz((front_offset_m, 0, 3))},
         "scale": xyz((0, 0, 1.2)),
-        "text": _words(estimate),
+        "text": in_words(estimate),
     }
     markers = [
         _marker("crossings", LINE_LIST, GREEN, _drawn(confirmed, (0.12, 0, 0))),
@@ -75,7 +75,7 @@ def _marker(name: str, kind: int, rgba: tuple[float, ...], fields: dict[str, Any
     return {"ns": name, "type": kind, "color": colour, "lifetime": stamp(LIFETIME_NS), **fields}
 
 
-def _words(estimate: Estimate) -> str:
+def in_words(estimate: Estimate) -> str:
     if estimate.state == "crossing":
         return f"{estimate.distance_m:.1f} m (sigma {estimate.sigma_m:.2f})"
     return estimate.state.replace("_", " ")

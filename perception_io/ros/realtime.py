@@ -9,6 +9,8 @@ import struct
 from collections.abc import Iterable
 from pathlib import Path
 
+from perception_io.cpus import usable_cpus
+
 _libc = ctypes.CDLL(None)
 
 _PR_SET_PDEATHSIG, _PR_SET_TIMERSLACK = 1, 29
@@ -25,7 +27,7 @@ def pin(cpu: int | None, thread_ids: Iterable[int] = (0,)) -> str:
     """Bind threads, by default the calling one, to `cpu`."""
     if cpu is None:
         return "not asked for"
-    if cpu not in os.sched_getaffinity(os.getppid()):
+    if cpu not in usable_cpus():
         return f"no: this machine has no CPU {cpu}"
     for thread in thread_ids:
         os.sched_setaffinity(thread, {cpu})
