@@ -7,6 +7,7 @@ are reused only while the input, the settings, this package and the result files
 import hashlib
 import json
 import logging
+import multiprocessing
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -90,6 +91,8 @@ def run_fleet(
 
 
 def _work(job: Job) -> Outcome:
+    if multiprocessing.parent_process():  # Workers share one stderr, so each says what it is talking about.
+        logging.basicConfig(format=f"{job.source}: ".replace("%", "%%") + "%(message)s", force=True)
     try:
         os.chdir(
             job.working_directory
@@ -107,7 +110,7 @@ def _work(job: Job) -> Outcome:
     except (InputError, OSError) as error:
         return _failed(job, str(error))
     except Exception as error:  # A fault of ours, which still must not cost the other recordings.
-        log.exception("%s", job.source)
+        log.exception("internal error")
         return _failed(job, f"internal error: {error!r}")
     return Outcome(job.source, job.folder, summary)
 

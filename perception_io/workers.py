@@ -9,6 +9,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from typing import TypeVar
 
+from perception_io.cpus import usable_cpus
 from perception_io.errors import InputError
 
 Job = TypeVar("Job")
@@ -18,10 +19,6 @@ THREAD_LIMITS = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"),
     *("OPENCV_FOR_THREADS_NUM", "OPENCV_FFMPEG_THREADS"),
 )
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def map_jobs(
@@ -36,7 +33,7 @@ def map_jobs(
     With `if_killed`, a job whose process dies (out of memory, say) gets that result, and the rest go on.
     """
     jobs = list(jobs)
-    workers = min(workers or usable_cores(), len(jobs))
+    workers = min(workers or len(usable_cpus()), len(jobs))
     if ray_address:
         return _on_ray(function, jobs, ray_address, if_killed)
     if len(jobs) <= 1 or (workers == 1 and if_killed is None):
@@ -52,7 +49,7 @@ def _on_processes(
 ) -> Iterator[Result]:
     """A thread minds each process. In one shared pool, a single death would fail every job."""
     minder = threading.local()
-    share = max(usable_cores() // workers, 1)
+    share = max(len(usable_cpus()) // workers, 1)
 
     def run(job: Job) -> Result:
         if getattr(minder, "process", None) is None:

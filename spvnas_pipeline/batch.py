@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from perception_io.console import progress
+from perception_io.cpus import usable_cpus
 from perception_io.errors import InputError
 from perception_io.inputs import find_scans, is_scan_file, output_names
 from perception_io.outputs import replacing
 from perception_io.scan_files import open_scan
-from perception_io.workers import usable_cores
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.settings import SegmentationSettings
 
@@ -82,10 +82,10 @@ def _segment_bags(
     from perception_io.fleet_index import write_index
     from spvnas_pipeline.labelled_bag import label_bag
 
-    settings = request.settings
+    settings, cores = request.settings, len(usable_cpus())
     recipe = [request, Path(settings.model) if settings.model else None]
-    sharing = usable_cores() if ray_address else min(workers or usable_cores(), len(bags))
-    threads = settings.threads or (max(usable_cores() // sharing, 1) if sharing > 1 else 0)
+    sharing = cores if ray_address else min(workers or cores, len(bags))
+    threads = settings.threads or (max(cores // sharing, 1) if sharing > 1 else 0)
     each = replace(request, settings=settings.model_copy(update={"threads": threads}))
     process = partial(label_bag, each.segmenter, each.topic, each.with_logits)
     outcomes = run_fleet(process, bags, out, recipe, workers, ray_address)

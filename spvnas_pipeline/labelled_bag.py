@@ -52,6 +52,6 @@ def label_bag(
                 raise InputError(f"no cloud on {chosen} can be read: {reason or '; '.join(bag.problems)}")
     problems = bag.problems + ([f"{refused} messages are refused: {reason}"] if refused else [])
     for problem in problems:
-        log.warning("%s: %s", path, problem)
+        log.warning("%s", problem)
     duration_s = (bag.end_ns - bag.start_ns) / 1e9
     return {"Topic": chosen, "Scans": scans, "Length, s": duration_s, "Problems": "; ".join(problems)}

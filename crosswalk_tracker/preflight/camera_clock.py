@@ -15,7 +15,7 @@ from perception_io.headers import NS_PER_S
 from perception_io.readings import Frame, Motion
 
 WORKING_WIDTH_PX = 640
-PAIR_NS = 90_000_000  # Ten pairs a second resolve a body's pitching, at about 1.5 Hz.
+PAIR_NS = 70_000_000  # About ten pairs a second resolve a body's pitching, at about 1.5 Hz.
 LONGEST_PAIR_NS = 250_000_000
 MAX_PAIRS = 1200
 MAX_MOTIONS = 30_000
@@ -24,7 +24,8 @@ MIN_CORNERS = 20
 MIN_SPEED_MPS = 0.5
 LOWEST_RAY = -0.1  # The sine of the elevation. Lower rays may end on the bonnet, which turns with the camera.
 SHIFTS_S = np.arange(-0.3, 0.3001, 0.002)
-RESOLVED_S = 0.03
+MOST_DOUBT_S = 0.1  # An estimate rougher than this says nothing that its user did not know.
+LEAST_DOUBT_S = 0.01  # A rolling shutter alone spreads a frame over this long.
 
 
 class Offset(NamedTuple):
@@ -91,11 +92,10 @@ class CameraClock:
         )
         # Residuals are correlated over about five pairs; 2 is then the log-likelihood of two sigmas.
         plausible_s = SHIFTS_S[(cost - cost.min()) * len(turns) / 5 < 2]
-        doubt_s = max(float(np.ptp(plausible_s)) / 2, 0.005)
-        is_inside = SHIFTS_S[0] < plausible_s[0] and plausible_s[-1] < SHIFTS_S[-1]
-        return (
-            Offset(float(SHIFTS_S[cost.argmin()]), doubt_s) if is_inside and doubt_s <= RESOLVED_S else None
-        )
+        if plausible_s[0] == SHIFTS_S[0] or plausible_s[-1] == SHIFTS_S[-1]:
+            return None
+        found = Offset(float(SHIFTS_S[cost.argmin()]), max(float(np.ptp(plausible_s)) / 2, LEAST_DOUBT_S))
+        return found if found.doubt_s <= MOST_DOUBT_S else None
 
     @property
     def _is_moving(self) -> bool:

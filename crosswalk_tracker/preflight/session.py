@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crosswalk_tracker.offline.footage import open_source
+from crosswalk_tracker.offline.retiming import timed_records
 from crosswalk_tracker.offline.source import RecordLike
 from crosswalk_tracker.preflight.checker import Preflight
 from crosswalk_tracker.preflight.finding import Finding, worst_first
@@ -24,10 +25,15 @@ def check_recording(path: Path, settings: Settings) -> list[Finding]:
         if assigned is None:
             return found
         topics = input_topics(assigned, source.types)
+        notes: list[str] = []
         records = progress(
-            source.messages(topics), "checking", sum(source.topics[name].count for name in topics)
+            timed_records(source, assigned, notes.append),
+            "checking",
+            sum(source.topics[name].count for name in topics),
         )
-        return worst_first([*found, *_analyse(assigned, source.types, records, source.problems)])
+        found += _analyse(assigned, source.types, records, source.problems)
+    fix = "live, stamps must be on the ROS clock: synchronise the sensors, or set use_sim_time"
+    return worst_first(found + [Finding("warning", "recording", note, fix) for note in notes])
 
 
 def check_live(settings: Settings, seconds: float) -> list[Finding]:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from crosswalk_tracker.preflight.finding import Finding
 from crosswalk_tracker.schedule.table import NS_PER_MS
+from crosswalk_tracker.tracking.tracker import EARLY_NS
 from perception_io.headers import NS_PER_S
 
 KEPT_DELAYS = 512
 SILENCE_NS = 500_000_000  # After this long the tracker no longer counts on a sensor.
-EARLY_NS = 200_000_000
 RESTART_NS = 250_000_000  # Reordering in transport stays below this.
 YEAR_2001_NS = 1_000_000_000 * NS_PER_S
 # A PTP clock counts TAI, and a GNSS receiver GPS time; neither has leap seconds.
@@ -58,15 +58,17 @@ class TopicTiming:
 
     def findings(self, end_ns: int, slowest_hz: float, latest_ns: int) -> Iterator[Finding]:
         """`end_ns` is the last arrival on any topic, and `latest_ns` the longest delay that is usable."""
-        rate = f"at {NS_PER_S / self.period_ns:.1f} Hz" if self.period_ns else "in one instant"
+        rate = f" at {NS_PER_S / self.period_ns:.1f} Hz" if self.period_ns else ""
         clock = self._wrong_clock(latest_ns)
-        delay = "" if clock else f", {self.delay_ns / NS_PER_MS:.0f} ms after their stamps"
-        yield Finding("ok", self.subject, f"{self.topic}: {self.count} messages {rate}{delay}")
+        delay = "" if clock else f", delay {self.delay_ns / NS_PER_MS:.0f} ms"
+        yield Finding(
+            "ok", self.subject, f"{self.topic}: {self.count} message{'s' * (self.count > 1)}{rate}{delay}"
+        )
         if clock:
             yield clock
         silence_ns = max(self._longest_gap_ns, end_ns - self._last_ns)
         if self.period_ns * slowest_hz > 1.1 * NS_PER_S:
-            yield self._warning(f"comes only {rate}", f"raise its rate to {slowest_hz:g} Hz or more")
+            yield self._warning(f"comes only{rate}", f"raise its rate to {slowest_hz:g} Hz or more")
         elif self.count > 1 and silence_ns > SILENCE_NS:
             how = "stops" if silence_ns > self._longest_gap_ns else "pauses"
             yield self._warning(
