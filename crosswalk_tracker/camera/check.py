@@ -7,6 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from crosswalk_tracker.camera import features
+from perception_io.errors import InputError
+
 BUNDLED = Path(__file__).with_name("check.json")
 
 
@@ -19,9 +22,9 @@ class Check:
     output: np.ndarray
     output_bias: np.ndarray
 
-    def scores(self, features: np.ndarray) -> np.ndarray:
-        """For each row of `features`, the probability that the group is a crossing."""
-        logits = np.maximum(features @ self.hidden + self.hidden_bias, 0) @ self.output + self.output_bias
+    def scores(self, described: np.ndarray) -> np.ndarray:
+        """For each row from `features.describe`, the probability that the group is a crossing."""
+        logits = np.maximum(described @ self.hidden + self.hidden_bias, 0) @ self.output + self.output_bias
         return 0.5 + 0.5 * np.tanh(logits / 2)
 
     def save(self, path: Path) -> None:
@@ -31,5 +34,12 @@ class Check:
 
 
 @functools.cache
-def bundled() -> Check:
-    return Check(**{name: np.array(values) for name, values in json.loads(BUNDLED.read_text()).items()})
+def load(path: Path | None = None) -> Check:
+    """The bundled check, or the one that `Check.save` wrote to `path`."""
+    try:
+        arrays = json.loads((path or BUNDLED).read_bytes())
+        check = Check(**{name: np.array(values, float) for name, values in arrays.items()})
+        check.scores(np.zeros((1, len(features.NAMES)))).item()
+    except (ValueError, TypeError, AttributeError):
+        raise InputError(f"{path} is not from this version's `crosswalk train-camera`") from None
+    return check

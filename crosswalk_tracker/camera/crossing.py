@@ -85,13 +85,3 @@ def measure(bars: np.ndarray, picture: Picture, score: float) -> Crosswalk:
         on_road=stops & (np.abs(rise) < 0.35),
         on_line=stops & (rise >= 0.35) & (rise < 1.3),
     )
-
-
-def is_repeat(bars: np.ndarray, kept: np.ndarray) -> bool:
-    """Whether most of one group's stripes have their middle in a period of another group."""
-    v = ((bars["top"] + bars["bottom"]) / 2)[:, None]
-    offset = bars["u"][:, None] + bars["slope"][:, None] * v - kept["u"] - kept["slope"] * v
-    inside = (
-        (kept["top"] < v) & (v < kept["bottom"]) & (np.abs(offset) < (kept["period"] + kept["fan"] * v) / 2)
-    )
-    return bool(2 * inside.any(axis=1).sum() > len(bars))

@@ -16,11 +16,13 @@ from crosswalk_tracker.camera import (
     features,
     groups,
     health,
+    joining,
     pitch,
     ranging,
     segments,
     stripes,
 )
+from crosswalk_tracker.camera.check import Check
 from crosswalk_tracker.camera.crossing import Crosswalk
 from crosswalk_tracker.camera.ground import FRESH_NS, Ground
 from crosswalk_tracker.camera.pyramid import Picture
@@ -43,8 +45,12 @@ class Work:
     stamp_ns: int
     settings: CameraSettings
     pixels: np.ndarray | None
+    top_px: int = 0
+    """Rows above this show no road."""
     ground: Ground | None = None
     """None without a calibration: crossings are then found in pixels only."""
+    check: Check | None = None
+    """Replaces the one that the settings name."""
     blind_reason: str = ""
     picture: Picture | None = None
     edges: list[segments.Segments] = field(default_factory=list)
@@ -70,37 +76,32 @@ def start(
     base_pitch_change_rad: float = 0.0,
 ) -> Work:
     """The work for one frame. The pitch change, nose down, is since `road` was measured, or against the mean."""
-    work = Work(sensor, frame.stamp_ns, settings, frame.pixels)
+    work = Work(sensor, frame.stamp_ns, settings, frame.pixels, int(SKY_SHARE * len(frame.pixels)))
     if camera is not None and base_from_camera is not None:
         if road and abs(frame.stamp_ns - road.stamp_ns) > FRESH_NS:
             road = None
         try:
             work.ground = Ground.under(camera, base_from_camera, settings, road, base_pitch_change_rad)
+            work.top_px = top_row(work.ground)
         except InputError as error:
             work.pixels, work.blind_reason = None, str(error)
     return work
 
 
 def reduce(work: Work) -> Work:
-    """Keep the rows that can show road, in grey, and judge how much of the road they do show."""
+    """Keep the rows that can show road, in grey, unless they show nothing."""
     pixels, work.pixels = work.pixels, None
-    if pixels is None:
-        return work
-    try:
-        picture = Picture.of(pixels, top_row(work.ground) if work.ground else int(SKY_SHARE * len(pixels)))
+    if pixels is not None:
+        picture = Picture.of(pixels, work.top_px)
         work.blind_reason = health.blind_reason(picture.grey)
-        if not work.blind_reason:
-            work.picture = picture
-            work.view = view_of(picture, work.ground, work.settings.hidden_m) if work.ground else None
-    except InputError as error:
-        work.blind_reason = str(error)
+        work.picture = None if work.blind_reason else picture
     return work
 
 
 def find_segments(work: Work) -> Work:
     """Find lengthwise edges at each level of the pyramid."""
     if work.picture:
-        work.edges = [segments.find(grey, level) for level, grey in enumerate(work.picture.levels())]
+        work.edges = [segments.find(*level) for level in work.picture.levels()]
     return work
 
 
@@ -122,31 +123,28 @@ def check_groups(work: Work) -> Work:
     """Keep the groups that look like a crossing, once each."""
     if not work.picture or not len(work.bars):
         return work
-    scores = check.bundled().scores(features.describe(work.bars, work.picture))
-    accepted = [
-        (work.bars[work.bars["group"] == group], scores[group])
-        for group in np.flatnonzero(scores >= work.settings.min_score)
-    ]
-    kept: list[np.ndarray] = []
-    for bars, score in sorted(
-        accepted, key=lambda pair: -pair[1] * (pair[0]["bottom"] - pair[0]["top"]).sum()
-    ):
-        if not any(crossing.is_repeat(bars, other) for other in kept):
-            kept.append(bars)
-            work.crosswalks.append(crossing.measure(bars, work.picture, float(score)))
+    scores = (work.check or check.load(work.settings.check)).scores(
+        features.describe(work.bars, work.picture)
+    )
+    crossings = joining.join(work.bars, scores, work.settings.min_score)
+    work.crosswalks = [crossing.measure(bars, work.picture, score) for bars, score in crossings]
     return work
 
 
 def locate(work: Work) -> Work:
-    """Put each crossing on the road, and drop those that have the wrong size there."""
+    """Put each crossing on the road, drop those that have the wrong size there, and say how far road was seen."""
     ground, picture, work.picture = work.ground, work.picture, None
-    if ground and picture and work.crosswalks:
-        hidden_m = work.settings.hidden_m
-        lanes = pitch.from_lanes(work.stripes, picture, ground, hidden_m)
-        road_pitch = pitch.Pitch(0.0, ground.pitch_sigma_rad).fused(lanes)
-        located = [(found, ranging.locate(found, ground, road_pitch, hidden_m)) for found in work.crosswalks]
-        work.crosswalks = [found for found, detection in located if detection]
-        work.detections = [detection for _, detection in located if detection]
+    if not ground or not picture:
+        return work
+    hidden_m, road_pitch = work.settings.hidden_m, pitch.Pitch(0.0, ground.pitch_sigma_rad)
+    if work.crosswalks or road_pitch.sigma_rad > pitch.LOOSE_PITCH_RAD:
+        road_pitch = road_pitch.fused(pitch.from_lanes(work.stripes, picture, ground, hidden_m))
+    located = ranging.locate_all(work.crosswalks, ground, road_pitch, hidden_m)
+    work.crosswalks, work.detections = [pair[0] for pair in located], [pair[1] for pair in located]
+    try:
+        work.view = view_of(picture, ground, road_pitch.rad, hidden_m)
+    except InputError as error:
+        work.blind_reason = str(error)
     return work
 
 
@@ -169,4 +167,4 @@ def warm_up() -> None:
     """Compile or load the kernels, so that the first frame is as fast as the rest."""
     stripes_px = np.tile(np.repeat(np.array([60, 200], np.uint8), 8), (48, 4))
     finish(start("", Frame(0, "", stripes_px), CameraSettings()))
-    check.bundled()
+    check.load()

@@ -72,10 +72,10 @@ class Ground:
         rays = self.camera.rays(uv.reshape(-1, 2)) @ self.ground_from_camera.T
         return (rays[:, 1:] * (1, -1) / np.maximum(rays[:, :1], 1e-6)).reshape(uv.shape)
 
-    def to_pixels(self, x_m: np.ndarray, y_m: np.ndarray) -> np.ndarray:
-        """The pixels (..., 2) of points on the road; NaN where the lens does not image them."""
+    def to_pixels(self, x_m: np.ndarray, y_m: np.ndarray, pitch_rad: float = 0.0) -> np.ndarray:
+        """The pixels (..., 2) of points on a road that rises by `pitch_rad`; NaN where the lens images nothing."""
         points = np.empty((*np.broadcast(x_m, y_m).shape, 3))
-        points[..., 0], points[..., 1], points[..., 2] = x_m, y_m, -self.height_m
+        points[..., 0], points[..., 1], points[..., 2] = x_m, y_m, pitch_rad * x_m - self.height_m
         return self.camera.project(points.reshape(-1, 3) @ self.ground_from_camera).reshape(
             *points.shape[:-1], 2
         )

@@ -10,27 +10,25 @@ import numpy as np
 
 from crosswalk_tracker.camera.kernel import helper, kernel
 
-_SHAPE = ("u", "slope", "top", "bottom", "period", "fan")
-_LOOK = ("contrast", "road", "coherence", "duty", "balance", "roughness", "beyond_top", "beyond_bottom")
-BAR = np.dtype([(name, "f8") for name in _SHAPE + _LOOK] + [("group", "i8"), ("place", "i8")])
+_MEASURES = ("u", "slope", "top", "bottom", "period", "fan", "contrast", "road", "coherence", "duty")
+BAR = np.dtype([(name, "f8") for name in _MEASURES] + [("group", "i8"), ("place", "i8")])
 """One period of a pattern, centred on its stripe: the line u + slope * v, with periods period + fan * v.
 
 contrast   (paint - gap) / mean level, which shadows leave alone
 road       grey level of the gaps
 coherence  the share of the variation across the stripe that one symmetric profile explains
 duty       stripe width / period
-balance    the difference between the two gaps, in units of paint - gap, as are the next three
-roughness  how much the gaps change from row to row
-beyond_*   how far the rows past that end differ from the gap; negative where the picture ends first
 place      the stripe's number in its group, rising to the right
 """
 
 BINS = 8
 ROWS = 24
 """A bar is sampled as at most this many rows of this many bins, whatever its size."""
+LEVEL, STEP = BINS, BINS + 1
+"""Two more columns of such a patch: each row's mean grey, and its contrast."""
 MIN_STRIPES = 3
-MAX_MISSES = 2
-"""A pedestrian or a wheel track takes out this many stripes in a row."""
+MAX_MISSES = 5
+"""A car hides this many stripes. A group may skip no more than it has found."""
 MAX_STEPS = 40
 MAX_SEEDS = 400
 DARK = 8.0
@@ -45,7 +43,7 @@ def follow(sums: np.ndarray, stripes: np.ndarray) -> np.ndarray:
     seeds = stripes[stripes["period"] > 0]
     seeds = seeds[np.argsort(-seeds["worth"], kind="stable")[:MAX_SEEDS]]
     bars = np.zeros(1024, BAR)
-    bars = bars[2 : _follow(sums, seeds, np.zeros((ROWS + 2, BINS + 2)), bars)]
+    bars = bars[2 : _follow(sums, seeds, np.zeros((ROWS + 1, BINS + 2)), bars)]
     return bars[np.lexsort((bars["place"], bars["group"]))]
 
 
@@ -71,42 +69,48 @@ def _sample(sums: np.ndarray, bar: np.void, v: int, out: np.ndarray, row: int) -
     gain = 1 / (level + DARK)
     for index in range(BINS):
         out[row, index] = (out[row, index] * (BINS / period) - level) * gain
-    out[row, BINS] = level
+    out[row, LEVEL] = level
     return True
 
 
 @helper
 def _lock(sums: np.ndarray, bar: np.void, side: float, patch: np.ndarray) -> bool:
     """Move a predicted bar onto its paint. `side` is the periods moved since the last bar, or 0."""
-    height = bar.bottom - bar.top
+    height, middle = bar.bottom - bar.top, (bar.top + bar.bottom) / 2
     count = 8 if height > 8 else int(height + 0.5)
-    cos, sin, twist, seen = 0.0, 0.0, 0.0, 0
-    for index in range(count):
-        along = (index + 0.5) / count - 0.5
-        if _sample(sums, bar, int(bar.top + (along + 0.5) * height + 0.5), patch, np.int64(0)):
-            seen += 1
-            for column in range(BINS):
-                cos += patch[0, column] * _COS[column]
-                sin += patch[0, column] * _SIN[column]
-                twist += patch[0, column] * _SIN[column] * along
-    if seen < 2 or cos < 0.02 * seen or abs(sin) > 3 * cos:
-        return False
-    middle = (bar.top + bar.bottom) / 2
-    columns = (bar.period + bar.fan * middle) / (2 * math.pi)
-    shift = math.atan(sin / cos) * columns
-    turn = 12 * twist * cos / (cos * cos + sin * sin) * columns / height
-    turn *= 0.8 * height / (height + 2) if seen == count else 0.0
-    bar.u += shift - turn * middle
-    bar.slope += turn
-    if side != 0:
-        bar.period += (0.5 * shift - 0.3 * turn * middle) / side
-        bar.fan += 0.3 * turn / side
+    for _ in range(2):
+        cos, sin, twist, seen = 0.0, 0.0, 0.0, 0
+        for index in range(count):
+            along = (index + 0.5) / count - 0.5
+            if _sample(sums, bar, int(middle + along * height + 0.5), patch, index):
+                seen += 1
+                odd = 0.0
+                for column in range(BINS // 2):
+                    left, right = patch[index, column], patch[index, BINS - 1 - column]
+                    cos += (left + right) * _COS[column]
+                    odd += (left - right) * _SIN[column]
+                sin += odd
+                twist += odd * along
+        if seen < 2 or cos < 0.02 * seen or abs(sin) > 4 * cos:
+            return False
+        # The mean phase shifts the bar, and the phase's trend along it turns it.
+        phase = math.atan(sin / cos)
+        trend = 12 * twist * cos / (cos * cos + sin * sin) if seen == count else 0.0
+        columns = (bar.period + bar.fan * middle) / (2 * math.pi)
+        shift, turn = phase * columns, 0.8 * trend * columns / (height + 2)
+        bar.u += shift - turn * middle
+        bar.slope += turn
+        if side != 0:
+            bar.period += (0.55 * shift - 0.3 * turn * middle) / side
+            bar.fan += 0.3 * turn / side
+        if abs(phase) + abs(trend) < 0.6:
+            break
     return True
 
 
 @helper
 def _measure(sums: np.ndarray, bar: np.void, patch: np.ndarray) -> bool:
-    """Find a bar's ends near where they were predicted, and describe its look."""
+    """Find a bar's ends near where they were predicted, and say whether it is a stripe."""
     margin = 0.45 * (bar.bottom - bar.top) + 2
     stride = int((bar.bottom - bar.top + 2 * margin) / ROWS) + 1
     start = int(bar.top - margin + 1)
@@ -117,65 +121,55 @@ def _measure(sums: np.ndarray, bar: np.void, patch: np.ndarray) -> bool:
         v = start + row * stride
         if _sample(sums, bar, v, patch, row):
             left, right = patch[row, 0], patch[row, BINS - 1]
-            patch[row, BINS + 1] = (patch[row, 3] + patch[row, 4] - left - right) / 2 - abs(left - right) / 4
+            patch[row, STEP] = (patch[row, 3] + patch[row, 4] - left - right) / 2 - abs(left - right) / 4
             if bar.top < v < bar.bottom:
-                expected += patch[row, BINS + 1]
+                expected += patch[row, STEP]
                 inside += 1
         else:
-            patch[row, BINS], patch[row, BINS + 1] = -1.0, -1.0
+            patch[row, LEVEL], patch[row, STEP] = -1.0, -1.0
     if expected <= 0.015 * inside:
         return False
 
     # The stripe is the run of rows that gains most over half its contrast, which bridges wear.
-    half, best, gain, opened, first, last = 0.45 * expected / inside, 0.0, 0.0, 0, 0, 0
+    half, best, gain, opened, first, last = 0.38 * expected / inside, 0.0, 0.0, 0, 0, 0
     for row in range(count):
         if gain <= 0:
             gain, opened = 0.0, row
-        gain += (patch[row, BINS + 1] if patch[row, BINS + 1] < 2 * half else 2 * half) - half
+        gain += (patch[row, STEP] if patch[row, STEP] < 2 * half else 2 * half) - half
         if gain > best:
             best, first, last = gain, opened, row
     rows = last - first + 1
     if rows < 3:
         return False
 
-    energy, explained, level, rough, area = 0.0, 0.0, 0.0, 0.0, 0.0
+    energy, explained, level, mean = 0.0, 0.0, 0.0, ROWS
     for column in range(BINS):
-        patch[ROWS, column] = 0.0
-        for row in range(first, last + 1):
-            patch[ROWS, column] += patch[row, column] / rows
-            energy += patch[row, column] * patch[row, column] / rows
-    left, right = patch[ROWS, 0], patch[ROWS, BINS - 1]
-    gap = (left + right) / 2
-    contrast = (patch[ROWS, 3] + patch[ROWS, 4]) / 2 - gap
-    for column in range(BINS):
-        even = (patch[ROWS, column] + patch[ROWS, BINS - 1 - column]) / 2
-        explained += even * even
-        area += even - gap
+        patch[mean, column] = 0.0
     for row in range(first, last + 1):
-        road = patch[row, BINS] + (patch[row, BINS] + DARK) * (patch[row, 0] + patch[row, BINS - 1]) / 2
-        patch[row, BINS + 1] = road
-        level += road / rows
-        rough += abs(road - patch[row - 1, BINS + 1]) / (rows - 1) if row > first else 0.0
-    step = contrast * (level + DARK) / (1 + gap)
-    for end in range(2):
-        inner, outward = (last - 1, 1) if end else (first + 1, -1)
-        differs, seen = 0.0, 0
-        for row in range(inner + 3 * outward, inner + 6 * outward, outward):
-            if 0 <= row < count and patch[row, BINS] >= 0:
-                seen += 1
-                for column in range(BINS):
-                    grey = patch[row, BINS] + (patch[row, BINS] + DARK) * patch[row, column]
-                    differs += abs(grey - patch[inner, BINS + 1])
-        bar.beyond_top = bar.beyond_bottom
-        bar.beyond_bottom = differs / (seen * BINS * step) if seen else -1.0
+        level += patch[row, LEVEL] / rows
+        for column in range(BINS):
+            patch[mean, column] += patch[row, column]
+            energy += patch[row, column] * patch[row, column]
+    for column in range(BINS):
+        even = (patch[mean, column] + patch[mean, BINS - 1 - column]) / 2
+        explained += even * even / rows
+    left, right = patch[mean, 0] / rows, patch[mean, BINS - 1] / rows
+    gap = (left + right) / 2
     bar.top, bar.bottom = start + (first - 0.5) * stride, start + (last + 0.5) * stride
-    bar.contrast, bar.road, bar.coherence = contrast, level, explained / energy
-    bar.duty, bar.balance, bar.roughness = (
-        area / (BINS * contrast),
-        abs(left - right) / contrast,
-        rough / step,
-    )
-    return bar.coherence > 0.4 and bar.balance < 1.2
+    bar.contrast = (patch[mean, 3] + patch[mean, 4]) / (2 * rows) - gap
+    bar.road, bar.coherence, bar.duty = level + (level + DARK) * gap, explained / energy, -gap / bar.contrast
+    return bar.coherence > 0.4 and abs(left - right) < 1.2 * bar.contrast
+
+
+@helper
+def _is_alike(bar: np.void, state: np.void, misses: int) -> bool:
+    """Whether a bar continues the pattern. After a miss, the pattern may well have ended, so more is asked."""
+    moved = (abs(bar.top - state.top) + abs(bar.bottom - state.bottom) - 2) / (state.bottom - state.top)
+    light, duty = (bar.road + DARK) / (state.road + DARK), abs(bar.duty - state.duty)
+    if misses:
+        clean = bar.coherence > 0.55 and bar.coherence > state.coherence - 0.2
+        return clean and moved < 0.6 and 0.6 < light < 1.67 and duty < 0.17
+    return bar.coherence > state.coherence - 0.45 and moved < 0.9 and duty < 0.3
 
 
 @kernel
@@ -210,19 +204,19 @@ def _follow(sums: np.ndarray, seeds: np.ndarray, patch: np.ndarray, bars: np.nda
 
         for side in range(1, -2, -2):
             bars[0] = bars[start]
-            state, misses, drift, hits = bars[0], 0, 0.0, 0
+            state, misses, drift, hits = bars[0], 0, side * seed.drift, 0
             for step in range(1, MAX_STEPS + 1):
                 state.u += side * state.period
                 state.slope += side * state.fan
                 state.top += drift
                 state.bottom += drift
                 bars[count] = state
-                bar, height = bars[count], state.bottom - state.top
+                bar = bars[count]
                 found = _lock(sums, bar, side * (misses + 1.0), patch) and _measure(sums, bar, patch)
                 rise, fall = bar.top - state.top, bar.bottom - state.bottom
-                if not found or abs(rise) + abs(fall) > height + 2 or bar.coherence < 0.4 + 0.15 * misses:
+                if not found or not _is_alike(bar, state, misses):
                     misses += 1
-                    if misses > (MAX_MISSES if count - start > 1 else 1):
+                    if misses > MAX_MISSES or misses > count - start:
                         break
                     continue
                 # Wear and cover move one end of a stripe; skew moves both.
@@ -232,6 +226,10 @@ def _follow(sums: np.ndarray, seeds: np.ndarray, patch: np.ndarray, bars: np.nda
                 state.u, state.slope, state.period, state.fan = bar.u, bar.slope, bar.period, bar.fan
                 state.top += rise * (0.7 if rise < 0 else 0.4)
                 state.bottom += fall * (0.7 if fall > 0 else 0.4)
+                state.road = bar.road
+                state.duty += 0.4 * (bar.duty - state.duty)
+                state.contrast += 0.4 * (bar.contrast - state.contrast)
+                state.coherence += 0.4 * (bar.coherence - state.coherence)
                 bar.place, misses = side * step, 0
                 count += 1
         if count - start < MIN_STRIPES:

@@ -12,7 +12,7 @@ GREEN, RED = (80, 220, 60), (60, 60, 240)
 
 def draw(pixels: np.ndarray, work: Work) -> np.ndarray:
     """A BGR copy of `pixels` with each crossing's outline and its distance or score, or why the camera is blind."""
-    canvas = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if pixels.ndim == 2 else pixels.copy()
+    canvas = as_canvas(pixels)
     for index, crosswalk in enumerate(work.crosswalks):
         text = f"score {crosswalk.score:.2f}"
         if work.detections:
@@ -21,8 +21,13 @@ def draw(pixels: np.ndarray, work: Work) -> np.ndarray:
             text = f"{found.x_m:.1f} +/- {found.near_sigma_m:.1f} m" if seen else f"within {found.x_m:.1f} m"
         outline(canvas, crosswalk.polygon_px, GREEN, text)
     if work.blind_reason:
-        _write(canvas, f"blind: {work.blind_reason}", (0, 0), RED)
+        write(canvas, f"blind: {work.blind_reason}", (0, 0), RED)
     return canvas
+
+
+def as_canvas(pixels: np.ndarray) -> np.ndarray:
+    """A BGR copy."""
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if pixels.ndim == 2 else pixels.copy()
 
 
 def outline(canvas: np.ndarray, polygon_px: np.ndarray, colour: tuple[int, int, int], text: str = "") -> None:
@@ -30,10 +35,10 @@ def outline(canvas: np.ndarray, polygon_px: np.ndarray, colour: tuple[int, int, 
     corners = np.rint(polygon_px).astype(np.int32)
     cv2.polylines(canvas, [corners], True, colour, max(1, round(canvas.shape[1] / 640)), cv2.LINE_AA)
     if text:
-        _write(canvas, text, corners[corners[:, 1].argmin()], colour)
+        write(canvas, text, corners[corners[:, 1].argmin()], colour)
 
 
-def _write(
+def write(
     canvas: np.ndarray, text: str, at: np.ndarray | tuple[int, int], colour: tuple[int, int, int]
 ) -> None:
     """Write on a dark label that stays inside the canvas."""

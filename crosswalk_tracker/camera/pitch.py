@@ -5,6 +5,7 @@ passes the camera at the offset y appears with the direction t + p * y / height.
 regression of direction on offset. A bend adds curvature * distance, which is fitted too.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,12 @@ END_SIGMA_PX = 0.5
 CURVATURE_SIGMA = 0.004
 """Per metre: a bend of 250 m radius."""
 MIN_LANE_ROWS = 12
+MAX_LINE_M = 0.45
+MAX_OFFSET_M = 9.0
+LANE_SIGMA_RAD = 0.001
+"""Camber, and lanes that widen or narrow."""
+SLOPE_CHANGE_PER_M = 0.0005
+"""Crossings lie at junctions, where the other road's camber of 1 to 2 degrees begins."""
 
 
 @dataclass(frozen=True)
@@ -41,55 +48,60 @@ class Pitch:
 
 def from_lanes(stripes: np.ndarray, picture: Picture, ground: Ground, hidden_m: float) -> Pitch | None:
     """From the long, narrow stripes that run along the road: lane lines and kerbs."""
-    stripes = stripes[stripes["bottom"] - stripes["top"] >= MIN_LANE_ROWS]
-    if len(stripes) < 2:
-        return None
-    v = np.stack([stripes["top"], stripes["bottom"]])
+    stripes = stripes.compress(stripes["bottom"] - stripes["top"] >= MIN_LANE_ROWS)
+    v = np.array([stripes["top"], stripes["bottom"]])
     sight = ground.to_sight(picture.to_frame(stripes["u"] + stripes["slope"] * v, v))
+    offset, direction = _lines(sight)
     far, near = sight[..., 1]
-    width_m = (
-        stripes["width"]
-        * picture.scale_u
-        / ground.focal_px
-        * ground.height_m
-        * 2
-        / np.maximum(far + near, 1e-6)
+    width, doubt = stripes["width"] * picture.scale_u / ground.focal_px, 2 * ground.pitch_sigma_rad
+    lanes = (far > ground.height_m / 50 - doubt) & (far < ground.height_m / max(hidden_m, 1) + doubt)
+    lanes &= (near > 1.15 * far) & (width < MAX_LINE_M / ground.height_m * ((far + near) / 2 + doubt))
+    lanes &= (np.abs(offset) < MAX_OFFSET_M / ground.height_m) & (
+        np.abs(direction) < 0.3 + np.abs(offset) * doubt
     )
-    lanes = (far > ground.height_m / 80) & (far < ground.height_m / max(hidden_m, 1)) & (width_m < 0.5)
-    lanes &= near > 1.15 * far
-    # The pyramid finds a line up to three times, which is not three measurements.
-    return vanishing(sight[:, lanes], ground, direction_sigma=0.1, curvature_sigma=CURVATURE_SIGMA, repeats=3)
-
-
-def from_stripes(sight: np.ndarray, ground: Ground) -> Pitch | None:
-    """From a crossing's own stripes, which are straight and may point anywhere."""
-    return vanishing(sight, ground, direction_sigma=3.0, curvature_sigma=1e-6, repeats=2)
-
-
-def vanishing(
-    sight: np.ndarray, ground: Ground, direction_sigma: float, curvature_sigma: float, repeats: int
-) -> Pitch | None:
-    """Robust regression over lines, given as their far and near ends in `Ground.to_sight` coordinates."""
-    if sight.shape[1] < 2:
+    if np.count_nonzero(lanes) < 2:
         return None
+    # The pyramid finds a line up to three times, which is not three measurements.
+    found = _regress(sight[:, lanes], ground, direction_sigma=0.1, curvature_sigma=CURVATURE_SIGMA, repeats=3)
+    return Pitch(found.rad, math.hypot(found.sigma_rad, LANE_SIGMA_RAD))
+
+
+def from_stripes(sight: np.ndarray, ground: Ground) -> Pitch:
+    """From a crossing's own stripes, which are straight and may point anywhere.
+
+    They show the slope where they lie. The further away that is, the less it says about the road in between.
+    """
+    found = _regress(sight, ground, direction_sigma=3.0, curvature_sigma=1e-6, repeats=2)
+    distance_m = ground.height_m / max(sight[1, sight.shape[1] // 2, 1] + found.rad, 0.02)
+    return Pitch(found.rad, math.hypot(found.sigma_rad, SLOPE_CHANGE_PER_M * distance_m))
+
+
+def _lines(sight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Offset / height, and direction, of lines given as their far and near ends from `Ground.to_sight`."""
     (far_left, near_left), (far, near) = sight[..., 0], sight[..., 1]
-    span = np.maximum(near - far, 1e-4)
-    offset = (near_left - far_left) / span
-    direction = far_left - offset * far
-    end_sigma = END_SIGMA_PX / ground.focal_px * np.sqrt(1 + offset**2)
-    variance = (end_sigma * (near + far) / span) ** 2 + PAINT_SIGMA_RAD**2
-    distance_m = 2 * ground.height_m / np.maximum(near + far, 0.01)
-    design = np.array([offset, np.ones_like(offset), distance_m])
-    prior = np.diag(np.array([LOOSE_PITCH_RAD, direction_sigma, curvature_sigma]) ** -2.0)
+    offset = (near_left - far_left) / np.maximum(near - far, 1e-4)
+    return offset, far_left - offset * far
+
+
+def _regress(
+    sight: np.ndarray, ground: Ground, direction_sigma: float, curvature_sigma: float, repeats: int
+) -> Pitch:
+    offset, direction = _lines(sight)
+    far, near = sight[..., 1]
+    lever = (near + far) / np.maximum(near - far, 1e-4)
+    variance = (END_SIGMA_PX / ground.focal_px) ** 2 * (1 + offset**2) * (1 + lever**2) + PAINT_SIGMA_RAD**2
+    design = np.array([offset, np.ones(len(offset)), 2 * ground.height_m / np.maximum(near + far, 0.01)])
+    loose_rad = max(LOOSE_PITCH_RAD, ground.pitch_sigma_rad)
+    prior = repeats * np.diag([loose_rad**-2, direction_sigma**-2, curvature_sigma**-2])
 
     residual = direction - np.sort(direction)[len(direction) // 2]
-    for tolerance in (0.06, 0.02, 0.007, 0.0):  # Narrowing, so that arrows and hatching drop out.
+    for tolerance in (1.5 * loose_rad, 0.5 * loose_rad, 0.007, 0.0):  # Narrowing, so that arrows drop out.
         allowed = variance + tolerance**2
-        agreement = 1 / (1 + residual**2 / (6 * allowed)) ** 2
-        weighted = design * (agreement / (allowed * repeats))
+        agreement = (1 + residual**2 / (6 * allowed)) ** -2
+        weighted = design * (agreement / allowed)
         covariance = np.linalg.inv(weighted @ design.T + prior)
         fit = covariance @ (weighted @ direction)
         residual = direction - fit @ design
     # Any two lines meet somewhere: with few in agreement and others against, the fit may be chance.
-    doubt = max(1.0, len(direction) / max(agreement.sum(), 1e-3) - 0.3)
-    return Pitch(float(fit[0]), float(covariance[0, 0] ** 0.5 * doubt))
+    doubt = max(1.0, len(direction) / max(float(agreement.sum()), 1e-3) - 0.3)
+    return Pitch(float(fit[0]), math.sqrt(repeats * covariance[0, 0]) * doubt)

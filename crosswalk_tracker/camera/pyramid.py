@@ -43,11 +43,14 @@ class Picture:
         """Frame pixels (..., 2) of picture coordinates."""
         return np.stack([(u + 0.5) * self.scale_u - 0.5, (v + 0.5) * self.scale_v - 0.5 + self.top_px], -1)
 
-    def levels(self) -> list[np.ndarray]:
-        """The picture, then copies of half the size each."""
-        levels = [self.grey]
-        while len(levels) < LEVELS and min(levels[-1].shape) >= SMALLEST_PX:
-            rows, columns = (n // 2 for n in levels[-1].shape)
-            even = levels[-1][: 2 * rows, : 2 * columns]
-            levels.append(cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA))
+    def levels(self) -> list[tuple[np.ndarray, int, int]]:
+        """The picture, then smaller copies, each with how many columns and rows one of its pixels spans."""
+        levels = [(self.grey, 1, 1)]
+        while len(levels) < LEVELS and min(levels[-1][0].shape) >= SMALLEST_PX:
+            grey, span_u, span_v = levels[-1]
+            # Squeezing columns steepens flat edges, until they move few enough columns a row to be linked.
+            shrink_v = 2 if self.aspect * span_u / span_v > 1.5 else 1
+            rows, columns = len(grey) // shrink_v, grey.shape[1] // 2
+            grey = cv2.resize(grey[: shrink_v * rows, : 2 * columns], (columns, rows))
+            levels.append((grey, 2 * span_u, shrink_v * span_v))
         return levels

@@ -38,13 +38,13 @@ class Segments:
     """(row, segment) of every edge pixel that joined a segment, in reading order."""
 
 
-def find(grey: np.ndarray, level: int) -> Segments:
-    """The segments of pyramid level `level`, whose image is `grey`."""
+def find(grey: np.ndarray, span_u: int, span_v: int) -> Segments:
+    """The segments of one of `Picture.levels`."""
     columns = grey.shape[1]
     edges = np.empty(grey.size // 2 + 1, _EDGE)
     count = _link(grey, np.zeros((3, columns), np.int16), np.zeros((4, columns + 16), np.int32), edges)
     lines, order = np.empty(count // MIN_ROWS + 1, SEGMENT), np.empty((count, 2), np.int32)
-    line_count, order_count = _fit(edges, count, 2.0**level, lines, order)
+    line_count, order_count = _fit(edges, count, span_u, span_v, lines, order)
     return Segments(lines[:line_count], order[:order_count])
 
 
@@ -102,10 +102,10 @@ def _link(grey: np.ndarray, scratch: np.ndarray, expected: np.ndarray, edges: np
 
 @kernel
 def _fit(
-    edges: np.ndarray, count: int, scale: float, lines: np.ndarray, order: np.ndarray
+    edges: np.ndarray, count: int, span_u: int, span_v: int, lines: np.ndarray, order: np.ndarray
 ) -> tuple[int, int]:
     """Fit a line to every chain that is long enough, and list the chains' pixels."""
-    line_count, shift = 0, (scale - 1) / 2
+    line_count = 0
     for last in range(1, count):
         run = edges[last].run
         if run < MIN_ROWS or edges[last].owner != 0:
@@ -118,10 +118,10 @@ def _fit(
             sum_step += edge.step
             edge.owner, index = line_count + 1, edge.above
         line = lines[line_count]
-        line.bottom = (edges[last].row + 1) * scale - 0.5
-        line.top = line.bottom - run * scale
-        line.slope = 12 * moment / (run * (run * run - 1.0))
-        line.u = sum_u / run * scale + shift - line.slope * (line.top + line.bottom) / 2
+        line.bottom = (edges[last].row + 1) * span_v - 0.5
+        line.top = line.bottom - run * span_v
+        line.slope = 12 * moment / (run * (run * run - 1.0)) * span_u / span_v
+        line.u = (sum_u / run + 0.5) * span_u - 0.5 - line.slope * (line.top + line.bottom) / 2
         line.step = sum_step / run / 2
         line_count += 1
 
@@ -131,7 +131,7 @@ def _fit(
         if edge.owner > 0:
             order[order_count, 0], order[order_count, 1] = edge.row, edge.owner - 1
             line = lines[edge.owner - 1]
-            if 2 * edge.row * scale <= line.top + line.bottom:
+            if 2 * edge.row * span_v <= line.top + line.bottom:
                 line.middle = order_count
             order_count += 1
     return line_count, order_count

@@ -11,10 +11,11 @@ from crosswalk_tracker.camera.kernel import kernel
 from crosswalk_tracker.camera.segments import Segments
 
 STRIPE = np.dtype(
-    [(name, "f8") for name in ("u", "slope", "top", "bottom", "width", "period", "fan", "worth")]
+    [(name, "f8") for name in ("u", "slope", "top", "bottom", "width", "period", "fan", "drift", "worth")]
 )
 """The centre line u + slope * v between two rows. `width` and `period` hold at the middle row.
-A stripe with a neighbour on its right has a `period`, and is a seed; `worth` says which to try first."""
+A stripe with a neighbour on its right has a `period`, and is a seed. `drift` is how many rows
+lower that neighbour lies, and `worth` says which to try first."""
 
 MIN_FAN = 0.12
 """A period of 0.6 m seen from a lorry's 3 m is 0.2; short segments measure it roughly."""
@@ -75,5 +76,7 @@ def _pair(
             width = right.width * period / (period + fan * ((right.top + right.bottom) / 2 - middle))
             if 0.55 * left.width < width < 1.8 * left.width and 0.3 < (left.width + width) / period < 1.6:
                 left.period, left.fan = period, fan
+                rise, fall = right.top - left.top, right.bottom - left.bottom
+                left.drift = (rise + fall) / 2 if abs(rise - fall) < 0.5 * abs(rise + fall) else 0.0
                 left.worth = min(left.bottom, right.bottom) - max(left.top, right.top)
                 break

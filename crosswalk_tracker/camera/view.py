@@ -10,55 +10,85 @@ from crosswalk_tracker.camera.pyramid import Picture
 from crosswalk_tracker.observation import View
 from perception_io.errors import InputError
 
-ABOVE_HORIZON_RAD = 0.03
-"""Unknown pitch and a rising road can lift distant paint this far above the expected horizon."""
+ABOVE_HORIZON_RAD = 0.025
+"""Pitching and a rising road can lift distant paint this far above the expected horizon."""
 DEPTH_M, DEPTH_ROWS = 3.0, 6.0
 PERIOD_M, PERIOD_COLUMNS = 0.9, 8.0
 """A small crossing, and the size in the picture at which it is found reliably."""
 MAX_BEARING_RAD = 0.5
-"""Further to the side, stripes lie too flat in the image."""
-_BEARINGS = np.linspace(-0.6, 0.6, 25)
-_CORRIDOR_M = np.linspace(-2.0, 2.0, 9)
+MAX_TURN_RAD = 0.6
+"""Further to the side, or turned further from the line of sight, stripes lie too flat in the image."""
+UNDER_CAR = 0.5
+"""The shade under a vehicle is darker than this share of the road before it."""
+ROAD_RATIO = 1.35
+"""Asphalt under one light stays within this factor of its usual grey."""
+
+_BEARINGS = np.linspace(-0.6, 0.6, 13)
+_LANE_M = np.array([-0.7, -0.5, -0.25, 0, 0.25, 0.5, 0.7, -2.0, -1.4, 1.4, 2.0])
+_TRACK = 7
+"""The first samples lie between the wheels."""
+_STEPS = np.linspace(0, 1, 32)
 
 
 def top_row(ground: Ground) -> int:
     """The first frame row that can show road."""
     u, v = ground.to_pixels(np.array(1e4), 1e4 * _BEARINGS).T
     v = v[(u >= 0) & (u < ground.camera.width)]
-    row = v.min() - ABOVE_HORIZON_RAD * ground.focal_px if len(v) else 0
+    row = v.min() - (ABOVE_HORIZON_RAD + 2 * ground.pitch_sigma_rad) * ground.focal_px if len(v) else 0
     if row > ground.camera.height - 16:
         raise InputError("the camera looks above the road: check the pitch of its mount")
     return max(0, int(row))
 
 
-def view_of(picture: Picture, ground: Ground, hidden_m: float) -> View:
-    """The sector that is resolved well enough, as far as the road straight ahead is lit and in the picture."""
+def view_of(picture: Picture, ground: Ground, pitch_rad: float, hidden_m: float) -> View:
+    """The sector that is resolved well enough, as far as the lane ahead is in the picture, lit and free."""
     focal_rows, focal_columns = ground.focal_px / picture.scale_v, ground.focal_px / picture.scale_u
     # Solves rows = focal * height * (1 / x - 1 / (x + depth)) for x.
-    far_m = math.sqrt(DEPTH_M**2 / 4 + focal_rows * ground.height_m * DEPTH_M / DEPTH_ROWS) - DEPTH_M / 2
-    far_m = min(far_m, focal_columns * PERIOD_M / PERIOD_COLUMNS)
+    resolved_m = math.sqrt(DEPTH_M**2 / 4 + focal_rows * ground.height_m * DEPTH_M / DEPTH_ROWS) - DEPTH_M / 2
+    resolved_m = min(resolved_m, focal_columns * PERIOD_M / PERIOD_COLUMNS)
 
-    ranges_m = np.linspace(2.0, far_m, 32)
-    pixels = np.nan_to_num(ground.to_pixels(ranges_m[:, None], _CORRIDOR_M), nan=-1e6)
+    # Evenly spaced in the picture, and past the resolved range so that a vehicle there shows its body.
+    start_m = max(min(hidden_m, resolved_m / 2), 1.0)
+    ranges_m = 1 / (1 / start_m + _STEPS * (0.4 / resolved_m - 1 / start_m))
+    pixels = ground.to_pixels(ranges_m[:, None], _LANE_M, pitch_rad)
     u, v = pixels[..., 0] / picture.scale_u, (pixels[..., 1] - picture.top_px) / picture.scale_v
-    height, width = picture.grey.shape
-    imaged = (u >= 0) & (u < width) & (v >= 0) & (v < height)
-    grey = picture.grey[(v * imaged).astype(int), (u * imaged).astype(int)]
-    usable = 2 * (imaged & (grey > BLACK) & (grey < WHITE)).sum(axis=1) > len(_CORRIDOR_M)
+    imaged = (u >= 0) & (u < picture.grey.shape[1]) & (v >= 0) & (v < picture.grey.shape[0])
+    grey = picture.grey[np.where(imaged, v, 0).astype(int), np.where(imaged, u, 0).astype(int)] * imaged
+    first = int(imaged[:, :_TRACK].all(axis=1).argmax())
+    grey, ranges_m = grey[first:], ranges_m[first:]
 
-    first = int(
-        ((2 * imaged.sum(axis=1) > len(_CORRIDOR_M)) & (ranges_m >= min(hidden_m, far_m / 2))).argmax()
-    )
     # One bad range is paint in the sun or a gutter; two in a row could hide a crossing.
-    lost = np.flatnonzero(~usable[first:-1] & ~usable[first + 1 :])
-    last = first + lost[0] - 1 if len(lost) else len(ranges_m) - 1
-    if last <= first:
+    unlit = ((grey > BLACK) & (grey < WHITE)).sum(axis=1) < 4
+    lit = _first(unlit[:-1] & unlit[1:])
+    if lit < 2 or ranges_m[0] >= resolved_m:
         raise InputError("the road ahead is too dark, too bright or out of the picture")
+    # Of the samples between the wheels, a dark one is road even where there is paint.
+    free = _free(np.sort(grey[:, :_TRACK], axis=1)[:, 2] + 1.0)
+    near_m, far_m = ranges_m[0], min(resolved_m, ranges_m[min(lit, free)])
 
     half_rad = min(MAX_BEARING_RAD, math.atan(ground.camera.width / 2 / ground.focal_px))
-    yaw_rad = ground.yaw_rad
-    ahead_m = ground.base_from_ground[0, 3] * math.cos(yaw_rad) + ground.base_from_ground[1, 3] * math.sin(
-        yaw_rad
-    )
-    near_m, far_m = (max(0.0, float(ranges_m[index] + ahead_m)) for index in (first, last))
-    return View(near_m, far_m, yaw_rad - half_rad, yaw_rad + half_rad)
+    yaw_rad, (x_m, y_m) = ground.yaw_rad, ground.base_from_ground[:2, 3]
+    ahead_m = x_m * math.cos(yaw_rad) + y_m * math.sin(yaw_rad)
+    near_m, far_m = (max(0.0, float(range_m + ahead_m)) for range_m in (near_m, far_m))
+    return View(near_m, far_m, yaw_rad - half_rad, yaw_rad + half_rad, MAX_TURN_RAD)
+
+
+def _free(road: np.ndarray) -> int:
+    """Where a vehicle stands in the lane, given the lane's grey from near to far.
+
+    It begins with dark shade, and what follows is of no one grey. Beyond a mere shadow, road follows.
+    """
+    count = len(road)
+    usual = np.cumsum(road) / np.arange(1, count + 1)
+    dark = np.flatnonzero(road[1:-3] < UNDER_CAR * usual[:-4]) + 1
+    for start in (0, *dark[:1]):  # A vehicle that is very near has its shade below the first range.
+        rest = np.sort(road[start:])
+        alike = np.searchsorted(rest, rest * ROAD_RATIO**2) - np.arange(len(rest))
+        if alike.max() < (0.75 if start else 0.4) * len(rest):
+            return int(start)
+    return count - 1
+
+
+def _first(flags: np.ndarray) -> int:
+    """The index of the first flag that is set, or else their number."""
+    return int(flags.argmax()) if flags.any() else len(flags)

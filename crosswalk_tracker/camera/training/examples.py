@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from crosswalk_tracker.camera import detector, features
+from crosswalk_tracker.camera.pyramid import Picture
 from crosswalk_tracker.camera.settings import CameraSettings
 from crosswalk_tracker.evaluation.labels import Label, mask
-from perception_io.readings import Frame
 
+TRUE_WEIGHT = 2.0
+"""Of a candidate that covers its crossing. Scraps weigh far less, since a good candidate usually lies over them."""
 UNSURE_WEIGHT = 0.25
 """Of a false candidate in an image whose labels may omit a crossing."""
 
@@ -57,17 +59,17 @@ def altered(grey: np.ndarray, label: Label, rng: np.random.Generator) -> tuple[n
     return grey, label.model_copy(update=moved)
 
 
-def examples(pixels: np.ndarray, label: Label) -> Examples:
+def examples(pixels: np.ndarray, label: Label, weight: float = 1.0) -> Examples:
     """One image's candidates. Those partly on a crossing, or on a scrap of one, teach nothing and are left out."""
-    work = detector.start("", Frame(0, "", pixels), CameraSettings())
-    for stage in detector.STAGES[: detector.STAGES.index(detector.check_groups)]:
-        work = stage(work)
-    if not work.picture or not len(work.bars):
+    picture = Picture.of(pixels, int(detector.SKY_SHARE * len(pixels)))
+    work = detector.Work("", 0, CameraSettings(), None, picture=picture)
+    bars = detector.group_stripes(detector.pair_edges(detector.find_segments(work))).bars
+    if not len(bars):
         return Examples(np.empty((0, len(features.NAMES))), np.empty(0, bool), np.empty(0))
 
-    bars, starts = work.bars, features.group_starts(work.bars)
+    starts = features.group_starts(bars)
     v = bars["top"] + (bars["bottom"] - bars["top"]) * np.linspace(0.1, 0.9, 5)[:, None]
-    points = np.rint(work.picture.to_frame(bars["u"] + bars["slope"] * v, v)).astype(int)
+    points = np.rint(picture.to_frame(bars["u"] + bars["slope"] * v, v)).astype(int)
     column, row = np.clip(points, 0, np.array(pixels.shape[1::-1]) - 1).T
     labelled = mask(pixels.shape, label.crosswalks)
     excused = mask(pixels.shape, label.crosswalks + label.ignore)
@@ -76,11 +78,13 @@ def examples(pixels: np.ndarray, label: Label) -> Examples:
         for area in (labelled, excused)
     )
     areas = (bars["bottom"] - bars["top"]) * (bars["period"] + bars["fan"] * v[2])
-    area_px = np.add.reduceat(areas, starts) * work.picture.scale_u * work.picture.scale_v
+    area_px = np.add.reduceat(areas, starts) * picture.scale_u * picture.scale_v
     cover = area_px * max(1, len(label.crosswalks)) / max(1, np.count_nonzero(labelled))
     truth = (on_label >= 0.6) & (cover > 0.12)
     weights = np.where(
-        truth, np.minimum(2 * cover, 1), (on_excused < 0.2) * (1 if label.complete else UNSURE_WEIGHT)
+        truth,
+        TRUE_WEIGHT * np.minimum(2 * cover, 1) ** 3,
+        (on_excused < 0.2) * (1 if label.complete else UNSURE_WEIGHT),
     )
     keep = weights > 0
-    return Examples(features.describe(bars, work.picture)[keep], truth[keep], weights[keep])
+    return Examples(features.describe(bars, picture)[keep], truth[keep], weight * weights[keep])

@@ -9,7 +9,7 @@ from crosswalk_tracker.camera.check import Check
 UNITS = 12
 NETWORKS = 3
 """Networks from different starts are averaged, which steadies them where examples are few."""
-DECAY = 3e-4
+DECAY = 2.5e-3
 ITERATIONS = 120
 
 
