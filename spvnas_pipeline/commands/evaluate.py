@@ -19,7 +19,7 @@ def evaluate(
     overrides: Overrides = None,
 ) -> None:
     """Print a model's IoU by class and range on the validation sequences."""
-    from perception_io.console import progress
+    from perception_io.console import print_table, progress
     from perception_io.errors import InputError
     from perception_io.parameters import load_settings
     from spvnas_pipeline.segmenter import Segmenter
@@ -35,6 +35,7 @@ def evaluate(
     segmenter = Segmenter(model, precision, recipe.machine.device, recipe.machine.backend)
     labelled = (scan.read(class_map) for scan in progress(scans, "Scoring"))
     confusion = evaluation.score(segmenter, labelled, class_map)
-    typer.echo(evaluation.table_text(confusion))
+    rows = evaluation.table(confusion)
+    print_table(evaluation.COLUMNS, [["-" if cell is None else str(cell) for cell in row] for row in rows])
     if out:
         evaluation.write_results(confusion, scans, model or "The bundled model", out)

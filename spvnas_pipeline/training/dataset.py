@@ -102,8 +102,8 @@ def evenly(scans: Sequence[LabelledScan], most: int) -> list[LabelledScan]:
 
 def _semantickitti(root: Path) -> Iterator[LabelledScan]:
     """Sequences with no labels folder are the benchmark's test set."""
-    for pattern in ("dataset/sequences/*/labels", "sequences/*/labels", "*/labels"):
-        for labels in root.glob(pattern):
+    for pattern in ("dataset/sequences/*/labels", "sequences/*/labels", "*/labels", "labels"):
+        for labels in root.absolute().glob(pattern):
             for path in labels.parent.glob("velodyne/[!.]*.bin"):
                 yield LabelledScan(labels.parent.name, path, labels / f"{path.stem}.label")
 

@@ -34,16 +34,10 @@ def score(
 
 def table(confusion: Confusion) -> list[tuple]:
     """Rows under COLUMNS: each class, then the means. A class has no IoU where it has no points."""
-    cells = [np.where(confusion.points(band) > 0, confusion.iou(band).round(1), None) for band in BANDS]
+    cells = [np.ma.array(confusion.iou(b).round(1), mask=confusion.points(b) == 0).tolist() for b in BANDS]
     means = [confusion.means(band) for band in BANDS]
     rows = list(zip(confusion.names, confusion.points().tolist(), *cells, strict=True))
     return rows + [(f"mean of {name}", None, *(round(mean[name], 1) for mean in means)) for name in means[0]]
-
-
-def table_text(confusion: Confusion) -> str:
-    rows = [["-" if cell is None else str(cell) for cell in row] for row in (COLUMNS, *table(confusion))]
-    width = max(len(row[0]) for row in rows)
-    return "\n".join(name.ljust(width) + "".join(cell.rjust(11) for cell in cells) for name, *cells in rows)
 
 
 def write_results(confusion: Confusion, scans: Sequence[LabelledScan], model_name: str, out: Path) -> None:

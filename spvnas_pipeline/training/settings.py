@@ -54,7 +54,7 @@ class NetworkSettings(Group):
         (1.0,) * STAGES, description="Width inside each stage's blocks, as a share of the stage's."
     )
     depths: Annotated[tuple[Literal[1, 2], ...], PER_STAGE] = Field(
-        (1,) * STAGES, description="Residual blocks in each stage."
+        (1, 1, 1, 1, 1, 1, 1, 1), description="Residual blocks in each stage."
     )
 
 
