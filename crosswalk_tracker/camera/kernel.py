@@ -1,7 +1,9 @@
-"""How the camera's loops are compiled."""
+"""How the camera's loops are compiled. Callers allocate and nothing raises, which keeps a cold compile short."""
 
 import numba
 
-# Callers allocate and NumPy's error model needs no exceptions: both keep the cold compile short.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-helper = numba.njit(error_model="numpy", no_cfunc_wrapper=True, no_cpython_wrapper=True)
+_OPTIONS = {"error_model": "numpy", "fastmath": {"arcp", "contract", "reassoc"}, "no_cfunc_wrapper": True}
+
+kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
+helper = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+"""For a function that only kernels call. A kernel's cache follows only its own file, so keep the two together."""

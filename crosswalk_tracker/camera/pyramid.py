@@ -28,11 +28,16 @@ class Picture:
         if grey.ndim == 3:
             grey = cv2.cvtColor(grey, cv2.COLOR_BGR2GRAY)
         height, width = grey.shape
-        size = min(width, COLUMNS), max(1, height // max(1, width // (2 * COLUMNS)))
-        if width > 2 * COLUMNS:  # Linear interpolation alone would skip pixels, and keep their noise.
-            grey = cv2.blur(grey, (width // (2 * COLUMNS) | 1, 1))
-        grey = cv2.resize(grey, size, interpolation=cv2.INTER_LINEAR)
-        return cls(grey, width / size[0], height / size[1], top_px)
+        rows, scale_u = max(1, height // max(1, width // (2 * COLUMNS))), 1
+        while (
+            grey.shape[1] >= 2 * COLUMNS
+        ):  # Faster than resize, which would also skip pixels and keep their noise.
+            even, odd = cv2.split(grey[:, : grey.shape[1] & ~1].reshape(height, -1, 2))
+            grey, scale_u = cv2.addWeighted(even, 0.5, odd, 0.5, 0), 2 * scale_u
+        columns = min(grey.shape[1], COLUMNS)
+        return cls(
+            cv2.resize(grey, (columns, rows)), scale_u * grey.shape[1] / columns, height / rows, top_px
+        )
 
     @property
     def aspect(self) -> float:

@@ -1,25 +1,22 @@
-"""Lengthwise edge pixels, joined from row to row into straight segments."""
+"""Lengthwise edge pixels, joined from row to row into straight segments.
+
+Where edges fall cannot be predicted, so the loops over them select rather than branch. They index with unsigned
+integers, which spares Numba's test for negative ones.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy import uint32
 
 from crosswalk_tracker.camera.kernel import kernel
 
 SEGMENT = np.dtype([(name, "f8") for name in ("u", "slope", "top", "bottom", "step")] + [("middle", "i8")])
-"""The line u + slope * v between two rows. `step` is in grey levels, positive where the right side is brighter.
+"""The line u + slope * v between two rows. `step` is in grey levels, and positive where the right is brighter.
 `middle` is where the segment's middle row appears in `Segments.order`."""
-_EDGE = np.dtype(
-    [
-        ("u", "f4"),
-        ("slope", "f4"),
-        ("above", "i4"),
-        ("owner", "i4"),
-        ("row", "i2"),
-        ("step", "i2"),
-        ("run", "i2"),
-    ],
-    align=True,
+_EDGE = np.dtype([("u", "f4"), ("slope", "f4"), ("chain", "u4"), ("row", "i2"), ("run", "i2")], align=True)
+_CHAIN = np.dtype(
+    [("sum_u", "f8"), ("moment", "f8"), ("sum_step", "i4"), ("top", "i2"), ("rows", "i2")], align=True
 )
 
 MIN_ROWS = 4
@@ -27,6 +24,9 @@ MIN_STEP = 5
 """In sums of two pixels. Worn paint in shade is only a few grey levels above the road."""
 NOISE_CAP = 14
 """Steps above this are objects; capping them leaves a row's mean step as a measure of its noise."""
+REACH = 3
+"""Columns between where an edge is expected and where it may be found."""
+MAX_SLOPE = 7
 
 
 @dataclass(frozen=True)
@@ -40,23 +40,27 @@ class Segments:
 
 def find(grey: np.ndarray, span_u: int, span_v: int) -> Segments:
     """The segments of one of `Picture.levels`."""
-    columns = grey.shape[1]
-    edges = np.empty(grey.size // 2 + 1, _EDGE)
-    count = _link(grey, np.zeros((3, columns), np.int16), np.zeros((4, columns + 16), np.int32), edges)
-    lines, order = np.empty(count // MIN_ROWS + 1, SEGMENT), np.empty((count, 2), np.int32)
-    line_count, order_count = _fit(edges, count, span_u, span_v, lines, order)
+    columns, most = grey.shape[1], grey.size // 2 + 2
+    edges, chains = np.empty(most, _EDGE), np.empty(most, _CHAIN)
+    edges[0] = chains[0] = 0
+    expected = np.zeros((4, columns + 2 * MAX_SLOPE + 2), uint32)
+    edge_count, chain_count = _link(grey, np.zeros((3, columns), np.int16), expected, edges, chains)
+    lines, order = np.empty(edge_count // MIN_ROWS + 1, SEGMENT), np.empty((edge_count, 2), np.int32)
+    line_count, order_count = _fit(edges[:edge_count], chains[:chain_count], span_u, span_v, lines, order)
     return Segments(lines[:line_count], order[:order_count])
 
 
 @kernel
-def _link(grey: np.ndarray, scratch: np.ndarray, expected: np.ndarray, edges: np.ndarray) -> int:
-    """Find each row's edges and link them to the row above. Edge 0 stands for "none".
+def _link(
+    grey: np.ndarray, scratch: np.ndarray, expected: np.ndarray, edges: np.ndarray, chains: np.ndarray
+) -> tuple[int, int]:
+    """Find each row's edges, and add each to the chain that expects it or to a new one.
 
-    `expected` holds, by row parity and polarity, the edge whose line predicts each column.
+    `expected` holds, by row parity and polarity, the edge whose line predicts each column. Edge 0 means none.
     """
     rows, columns = grey.shape
     steps, sizes, peaks = scratch[0], scratch[1], scratch[2]
-    count, row_start = 1, 1
+    count, chain_count, row_start = 1, 1, 1
     for v in range(rows):
         row, noise = grey[v], 0
         for u in range(columns - 4):
@@ -64,74 +68,86 @@ def _link(grey: np.ndarray, scratch: np.ndarray, expected: np.ndarray, edges: np
             size = step if step > 0 else np.int16(-step)
             steps[u], sizes[u] = step, size
             noise += size if size < NOISE_CAP else NOISE_CAP
-        floor = MIN_STEP - 1 + 3 * noise // (2 * columns)
+        floor = np.int16(MIN_STEP - 1 + 3 * noise // (2 * columns))
         for u in range(columns - 6):
             size = sizes[u + 1]
-            peaks[u] = (size > floor + (row[u + 3] >> 5)) & (size > sizes[u]) & (size >= sizes[u + 2])
+            peaks[u] = (
+                (size > np.int16(floor + (row[u + 3] >> 5))) & (size > sizes[u]) & (size >= sizes[u + 2])
+            )
         found = 0
-        for u in range(columns - 6):  # Without a branch: where edges fall cannot be predicted.
+        for u in range(columns - 6):
             peak = peaks[u]
-            peaks[np.uint32(found)] = u
+            peaks[uint32(found)] = u
             found += peak
 
         above_start, row_start = row_start, count
         for index in range(found):
-            u = np.uint32(peaks[index])
-            left, size, right = sizes[u], sizes[u + 1], sizes[u + 2]
-            edge = edges[count]
-            edge.u = u + 3 + 0.5 * (right - left) / (2 * size - left - right)
-            edge.row, edge.step, edge.owner = v, steps[u + 1], 0
-            edge.above, edge.run, edge.slope = 0, 1, 0.0
-            lane = 2 * (v & 1) + (edge.step > 0)
-            for attempt in range(7):  # Columns at 0, -1, 1, ... -3, 3 from this one.
-                other = expected[lane ^ 2, u + 11 + ((attempt >> 1) ^ -(attempt & 1))]
-                if other >= above_start:
-                    above = edges[other]
-                    turn = edge.u - above.u - above.slope
-                    straight = above.run == 1 or abs(turn) < 1.1 + 0.3 * abs(above.slope)
-                    if straight and above.owner == 0:
-                        above.owner = -1
-                        edge.above, edge.run = other, above.run + 1
-                        edge.slope = above.slope + turn / (above.run if above.run < 4 else 4)
-                    break
-            if abs(edge.slope) < 7:
-                expected[lane, int(edge.u + edge.slope + 8.5)] = count
+            u = uint32(peaks[index])
+            left, size, right, step = (
+                sizes[u],
+                sizes[u + uint32(1)],
+                sizes[u + uint32(2)],
+                steps[u + uint32(1)],
+            )
+            column = u + 3 + 0.5 * (right - left) / (2 * size - left - right)
+            lane, nearest = uint32(2 * (v & 1) + (step > 0)), uint32(0)
+            for attempt in range(2 * REACH, -1, -1):  # From the furthest column to this one.
+                other = expected[
+                    lane ^ uint32(2), uint32(u + 4 + MAX_SLOPE + ((attempt >> 1) ^ -(attempt & 1)))
+                ]
+                nearest = other if other >= above_start else nearest
+            above = edges[nearest]
+            run, turn = above.run, column - above.u - above.slope
+            straight = (run == 1) | (abs(turn) < 1.1 + 0.3 * abs(above.slope))
+            linked = straight & (run > 0) & (chains[above.chain].rows == run)
+            run *= linked
+            slope = linked * (above.slope + turn / (4 if run > 4 else run + (run == 0)))
+            number = uint32(chain_count + linked * (above.chain - chain_count))
+
+            fresh = chains[uint32(chain_count)]
+            fresh.sum_u, fresh.moment, fresh.sum_step, fresh.top = 0.0, 0.0, 0, v
+            chain, edge = chains[number], edges[uint32(count)]
+            chain.sum_u += column
+            chain.moment += column * run
+            chain.sum_step += step
+            chain.rows = edge.run = run + 1
+            edge.u, edge.slope, edge.chain, edge.row = column, slope, number, v
+            if abs(slope) < MAX_SLOPE:
+                expected[lane, uint32(column + slope + MAX_SLOPE + 1.5)] = count
             count += 1
-    return count
+            chain_count += not linked
+    return count, chain_count
 
 
 @kernel
 def _fit(
-    edges: np.ndarray, count: int, span_u: int, span_v: int, lines: np.ndarray, order: np.ndarray
+    edges: np.ndarray, chains: np.ndarray, span_u: int, span_v: int, lines: np.ndarray, order: np.ndarray
 ) -> tuple[int, int]:
-    """Fit a line to every chain that is long enough, and list the chains' pixels."""
+    """Fit a line to every chain that is long enough, and list those chains' pixels."""
     line_count = 0
-    for last in range(1, count):
-        run = edges[last].run
-        if run < MIN_ROWS or edges[last].owner != 0:
-            continue
-        sum_u, moment, sum_step, index = 0.0, 0.0, 0.0, last
-        for offset in range(run):
-            edge = edges[index]
-            sum_u += edge.u
-            moment += edge.u * ((run - 1) / 2 - offset)
-            sum_step += edge.step
-            edge.owner, index = line_count + 1, edge.above
-        line = lines[line_count]
-        line.bottom = (edges[last].row + 1) * span_v - 0.5
-        line.top = line.bottom - run * span_v
-        line.slope = 12 * moment / (run * (run * run - 1.0)) * span_u / span_v
-        line.u = (sum_u / run + 0.5) * span_u - 0.5 - line.slope * (line.top + line.bottom) / 2
-        line.step = sum_step / run / 2
-        line_count += 1
+    for index in range(len(chains)):
+        order[uint32(line_count), 0] = index
+        line_count += chains[index].rows >= MIN_ROWS
+    for index in range(line_count):
+        chain, line = chains[uint32(order[index, 0])], lines[index]
+        rows = float(chain.rows)
+        line.top = chain.top * span_v - 0.5
+        line.bottom = line.top + rows * span_v
+        line.slope = (
+            (12 * chain.moment - 6 * (rows - 1) * chain.sum_u) / (rows * (rows * rows - 1)) * span_u / span_v
+        )
+        line.u = (chain.sum_u / rows + 0.5) * span_u - 0.5 - line.slope * (line.top + line.bottom) / 2
+        line.step = chain.sum_step / rows / 2
+        chain.sum_step = index  # No longer needed, so it now names the chain's line.
 
     order_count = 0
-    for index in range(1, count):
+    for index in range(len(edges)):
         edge = edges[index]
-        if edge.owner > 0:
-            order[order_count, 0], order[order_count, 1] = edge.row, edge.owner - 1
-            line = lines[edge.owner - 1]
-            if 2 * edge.row * span_v <= line.top + line.bottom:
-                line.middle = order_count
-            order_count += 1
+        chain = chains[edge.chain]
+        kept = chain.rows >= MIN_ROWS
+        order[uint32(order_count), 0], order[uint32(order_count), 1] = edge.row, chain.sum_step
+        # The spare line after the last takes what is not the middle of any.
+        is_middle = kept & (edge.run == chain.rows // 2 + 1)
+        lines[uint32(line_count + is_middle * (chain.sum_step - line_count))].middle = order_count
+        order_count += kept
     return line_count, order_count

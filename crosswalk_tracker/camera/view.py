@@ -18,10 +18,10 @@ PERIOD_M, PERIOD_COLUMNS = 0.9, 8.0
 MAX_BEARING_RAD = 0.5
 MAX_TURN_RAD = 0.6
 """Further to the side, or turned further from the line of sight, stripes lie too flat in the image."""
-UNDER_CAR = 0.5
-"""The shade under a vehicle is darker than this share of the road before it."""
-ROAD_RATIO = 1.35
-"""Asphalt under one light stays within this factor of its usual grey."""
+UNDER_CAR = 0.75
+"""The shade under a vehicle is darker than this share of the road before it, even in haze."""
+ROUGH = 0.06
+"""Asphalt, in sun or in shade, changes by less than this share from one sample to the next."""
 
 _BEARINGS = np.linspace(-0.6, 0.6, 13)
 _LANE_M = np.array([-0.7, -0.5, -0.25, 0, 0.25, 0.5, 0.7, -2.0, -1.4, 1.4, 2.0])
@@ -60,7 +60,7 @@ def view_of(picture: Picture, ground: Ground, pitch_rad: float, hidden_m: float)
     # One bad range is paint in the sun or a gutter; two in a row could hide a crossing.
     unlit = ((grey > BLACK) & (grey < WHITE)).sum(axis=1) < 4
     lit = _first(unlit[:-1] & unlit[1:])
-    if lit < 2 or ranges_m[0] >= resolved_m:
+    if lit < 5 or ranges_m[0] >= resolved_m:
         raise InputError("the road ahead is too dark, too bright or out of the picture")
     # Of the samples between the wheels, a dark one is road even where there is paint.
     free = _free(np.sort(grey[:, :_TRACK], axis=1)[:, 2] + 1.0)
@@ -76,17 +76,17 @@ def view_of(picture: Picture, ground: Ground, pitch_rad: float, hidden_m: float)
 def _free(road: np.ndarray) -> int:
     """Where a vehicle stands in the lane, given the lane's grey from near to far.
 
-    It begins with dark shade, and what follows is of no one grey. Beyond a mere shadow, road follows.
+    It begins with dark shade, and what follows is rough and unlike the road. Beyond a shadow, road follows.
     """
-    count = len(road)
-    usual = np.cumsum(road) / np.arange(1, count + 1)
-    dark = np.flatnonzero(road[1:-3] < UNDER_CAR * usual[:-4]) + 1
-    for start in (0, *dark[:1]):  # A vehicle that is very near has its shade below the first range.
-        rest = np.sort(road[start:])
-        alike = np.searchsorted(rest, rest * ROAD_RATIO**2) - np.arange(len(rest))
-        if alike.max() < (0.75 if start else 0.4) * len(rest):
+    changes = np.abs(road[1:] - road[:-1]) / road[1:]
+    if np.count_nonzero(changes > 2 * ROUGH) > len(changes) / 2:
+        return 0  # So near that its shade lies below the first sample.
+    usual = np.cumsum(road) / np.arange(1, len(road) + 1)
+    for start in np.flatnonzero(road[1:-3] < UNDER_CAR * usual[:-4])[:1] + 1:
+        like_road = np.abs(road[start:] / usual[start - 1] - 1) < 2 * ROUGH
+        if like_road.mean() < 0.4 and changes[start:].mean() > ROUGH:
             return int(start)
-    return count - 1
+    return len(road) - 1
 
 
 def _first(flags: np.ndarray) -> int:
