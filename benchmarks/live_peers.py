@@ -25,7 +25,7 @@ from sensor_msgs.msg import PointCloud2, Range
 
 PERIOD_NS = 5_000_000
 SWEEP_NS = 60_000_000  # how old a scan's stamp is when it is published
-DISTINCT = 5  # messages that each sensor cycles through, so that its picture is not frozen
+DISTINCT = 11  # messages that each sensor cycles through, so that its picture is not frozen
 
 
 def driver(node, stop, spec):

@@ -16,7 +16,7 @@ from perception_io.messages import header, image
 from perception_io.ros import realtime
 from perception_io.ros.diagnostics import OK, WARN
 from perception_io.ros.exchange import Mailbox
-from perception_io.ros.feeds import Frames, topics_near
+from perception_io.ros.feeds import Frames, published_topics
 from perception_io.ros.node import Job, RowNode
 from perception_io.ros.ports import Inlet, Outlet
 from perception_io.topics import CAMERA_INFO
@@ -99,7 +99,7 @@ class CameraJob(DetectorJob):
             topic = self._node.resolve_topic_name(self._source.feed.topic)
             rig.settings = self._settings.with_sensor(sensor, topic=topic)
             with self._around.refusals:
-                self._info_topic = info_topic(rig.settings, sensor, topics_near(self._node))
+                self._info_topic = info_topic(rig.settings, sensor, published_topics(self._node))
         if self._info_topic:
             self._info.follow(self._info_topic, [CAMERA_INFO])
 

@@ -11,7 +11,7 @@ from crosswalk_tracker.nodes.graph import ANY_DRIVER_PROFILE
 from perception_io.bags import Record
 from perception_io.ros.clock import SimulatedClock
 from perception_io.ros.environment import entered, live_environment
-from perception_io.ros.feeds import topics_near
+from perception_io.ros.feeds import published_topics
 from perception_io.ros.ports import CLOCK, Inlet, offered
 from perception_io.ros.process import ros_node
 from perception_io.topics import IMAGE_TYPES, POINT_CLOUD, TF_MESSAGE
@@ -34,7 +34,7 @@ class Listener:
             stack.enter_context(entered(live_environment(ANY_DRIVER_PROFILE, self._domain)))
             self._node = stack.enter_context(ros_node(Node, "crosswalk_check"))
             time.sleep(DISCOVERY_S)
-            self.types = topics_near(self._node)
+            self.types = published_topics(self._node)
             self._stack = stack.pop_all()
         return self
 

@@ -17,9 +17,9 @@ SILENT_NS = 2 * NS_PER_S
 SHOWN_NS = 3 * NS_PER_S
 
 
-def topics_near(node: Node) -> dict[str, str]:
-    """The type of each published topic in the node's namespace."""
-    prefix = node.get_namespace().rstrip("/") + "/"
+def published_topics(node: Node, namespace: str = "/") -> dict[str, str]:
+    """The type of each topic in `namespace` that has a publisher."""
+    prefix = namespace.rstrip("/") + "/"
     return {
         name: types[0]
         for name, types in node.get_topic_names_and_types()
@@ -73,7 +73,8 @@ class Feed(Inlet):
 
     def _settled_choice(self) -> str:
         candidate, self._candidate = self._candidate, ""
-        self._candidate = self._choose(topics_near(self._node))
+        # Another namespace may be another vehicle.
+        self._candidate = self._choose(published_topics(self._node, self._node.get_namespace()))
         if self._candidate != candidate:
             self._candidate_ns = time.monotonic_ns()
         return self._candidate if time.monotonic_ns() - self._candidate_ns >= SETTLE_NS else ""

@@ -15,7 +15,7 @@ from perception_io.ros import diagnostics
 from perception_io.ros.environment import PROFILE_VARIABLES, entered, private_environment, ros_available
 
 ROOT = Path(__file__).parents[3]
-PATIENCE_S = 120
+PATIENCE_S = 90
 
 
 class Domain:
@@ -63,7 +63,7 @@ class Domain:
                 messages.extend(received.message for received in inlet.drain())
             if result := condition():
                 return result
-            assert time.monotonic() < deadline_s, {row: self.status(row) for row in self.rows}
+            assert time.monotonic() < deadline_s, {row: self.status(row)["message"] for row in self.rows}
             time.sleep(0.05)
 
     def call(self, service_type, name, **fields):
