@@ -86,7 +86,7 @@ def _numbers(entries: dict[str, Any], names: tuple[str, ...]) -> np.ndarray:
     value = entries.get(name) or []
     if isinstance(value, dict):
         value = {key.lower(): item for key, item in value.items()}.get("data")
-    rows = value.split() if isinstance(value, str) else value
+    rows: Any = value.split() if isinstance(value, str) else value
     try:
         numbers = np.array(
             [float(cell) for row in rows for cell in (row if isinstance(row, list) else [row])]

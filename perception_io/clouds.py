@@ -1,5 +1,6 @@
 """`sensor_msgs/PointCloud2` to and from NumPy, going by the field list of every message."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,7 +55,7 @@ def cloud_fields(records: np.ndarray) -> dict[str, Any]:
     """Every PointCloud2 attribute but the header, for a structured array of one or two dimensions."""
     records = np.atleast_2d(np.ascontiguousarray(records, records.dtype.newbyteorder("<")))
     height, width = records.shape
-    layout = records.dtype.fields or {}
+    layout: Mapping[str, Any] = records.dtype.fields or {}
     return {
         "height": height,
         "width": width,

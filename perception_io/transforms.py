@@ -1,9 +1,9 @@
 """Rigid transforms as 4 x 4 arrays named `a_from_b`, and the tree of static ones."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from perception_io.errors import InputError
@@ -18,7 +18,7 @@ def vector(xyz: Any) -> np.ndarray:
     return np.array([xyz.x, xyz.y, xyz.z], np.float64)
 
 
-def pose_matrix(xyz: Sequence[float], rpy_rad: Sequence[float]) -> np.ndarray:
+def pose_matrix(xyz: ArrayLike, rpy_rad: ArrayLike) -> np.ndarray:
     """parent_from_child for a position and URDF's roll, pitch and yaw about the fixed axes."""
     return _matrix(np.asarray(xyz), Rotation.from_euler("xyz", rpy_rad))
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from perception_io.cpus import usable_cpus
 from perception_io.errors import InputError
@@ -98,8 +98,8 @@ def _on_ray(
     except (ConnectionError, ValueError) as error:
         raise InputError(f"cannot use the Ray cluster at {address}: {' '.join(str(error).split())}") from None
     options = {"max_retries": 1, "runtime_env": {"env_vars": _worker_environment(1)}}
-    remote = ray.remote(lambda job: function(job)).options(**options)
-    for job, future in [(job, remote.remote(job)) for job in jobs]:
+    remote: Any = ray.remote(lambda job: function(job))  # Ray takes only plain functions, not a `partial`.
+    for job, future in [(job, remote.options(**options).remote(job)) for job in jobs]:
         try:
             yield ray.get(future)
         except ray.exceptions.RayTaskError as error:

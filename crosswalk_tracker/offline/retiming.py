@@ -38,7 +38,7 @@ def timed_records(source: Source, settings: Settings, note: Callable[[str], None
     stamped = [(record.arrival_ns, stamp) for record in firsts if (stamp := stamp_of(record))]
     delays_ns = [arrival_ns - stamp for arrival_ns, stamp in stamped]
     is_usable = [-EARLY_NS <= delay_ns <= settings.tracker.max_delay_ms * NS_PER_MS for delay_ns in delays_ns]
-    records = source.messages(input_topics(settings, source.types))
+    records: Iterator[Any] = source.messages(input_topics(settings, source.types))
     if not stamped or any(is_usable) or max(delays_ns) - min(delays_ns) > AGREEMENT_NS:
         yield from records
         return

@@ -40,7 +40,9 @@ class SensorAudit:
         self.timing = TopicTiming(name, sensor.topic, sensor.time_offset_ms, f"sensors.{name}.time_offset_ms")
         self._offset_ns = round(sensor.time_offset_ms * NS_PER_MS)
         self._latest_ns = round(settings.tracker.max_delay_ms * NS_PER_MS)
-        whole_task = Row(task=settings.sensor_kinds()[name], sensor=name, trigger="event")
+        whole_task = Row.model_validate(
+            {"task": settings.sensor_kinds()[name], "sensor": name, "trigger": "event"}
+        )
         self.task = make_task(settings, whole_task, rig, ego)
         self._unseen: Any = None
         self.is_decodable = False
@@ -205,7 +207,10 @@ class LidarAudit(SensorAudit):
 
     def _setup(self) -> Iterator[Finding]:
         if scan := self._scan:
-            known = scan.intensity is not None and np.isfinite(scan.intensity).any()
-            scale = f"intensity up to {np.nanmax(scan.intensity):.3g}" if known else "no intensity"
+            scale = (
+                "no intensity"
+                if scan.intensity is None
+                else f"intensity up to {np.fmax.reduce(scan.intensity):g}"
+            )
             yield Finding("ok", self.name, f"{len(scan.xyz):,} points a scan, {scale}")
             yield self._mount(scan.frame_id)[0]

@@ -17,7 +17,9 @@ def load(path: Path) -> ScanFile:
         las = reader.read()
     if len(las.points) != count:
         raise InputError(f"the header promises {count:,} points, but {len(las.points):,} follow")
-    names = ["x", "y", "z", "intensity"]
+    records = np.empty(count, [("x", "f8"), ("y", "f8"), ("z", "f8"), ("intensity", "u2")])
+    for name in records.dtype.names or ():
+        records[name] = las[name]
 
     def save_with(target: Path, columns: dict[str, np.ndarray]) -> None:
         las.remove_extra_dims([name for name in las.point_format.extra_dimension_names if name in columns])
@@ -26,4 +28,4 @@ def load(path: Path) -> ScanFile:
             las[name] = column
         las.write(target)
 
-    return ScanFile(np.rec.fromarrays([np.asarray(las[name]) for name in names], names=names), save_with)
+    return ScanFile(records, save_with)

@@ -29,7 +29,8 @@ def load(path: Path) -> ScanFile:
     if header.data == "ascii" and header.points:  # pypcd4 would split at single spaces only.
         records = np.loadtxt(io.BytesIO(body), header.build_dtype(), ndmin=1)
     else:
-        records = PointCloud.from_fileobj(io.BytesIO(header.compose_header().encode() + body)).pc_data
+        tidy = io.BufferedReader(io.BytesIO(header.compose_header().encode() + body))
+        records = PointCloud.from_fileobj(tidy).pc_data
     if len(records) != header.points:
         raise InputError(f"the header promises {header.points:,} points, but {len(records):,} follow")
 
