@@ -32,6 +32,9 @@ class Detection:
     heading_sigma_rad: float
     score: float
     """From 0 to 1: how sure the detector is that this is a crossing."""
+    right_end_seen: bool = False
+    left_end_seen: bool = False
+    """Whether bare road was seen beyond that end. If not, the crossing may go on out of sight."""
 
 
 @dataclass(frozen=True)

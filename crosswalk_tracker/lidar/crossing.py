@@ -12,11 +12,15 @@ from crosswalk_tracker.lidar.stripes import Stripes
 from crosswalk_tracker.observation import Detection
 
 MIN_STRIPES, MIN_WIDTH_M = 4, 2.6  # Narrower groups are letters or arrows within one lane.
+MIN_SCORE = 0.2
 MIN_DEPTH_M, MAX_DEPTH_M = 1.5, 10.5
 HALF_LANE_M = 1.45  # From this period up, lane lines with arrows or words between them repeat too.
 HATCHING_RAD = math.radians(26)
-SPACING_ERROR_M = 0.15  # Painters use a template; this allows for the spacing of returns.
+SPACING_ERROR_M = 0.18  # Painters use a template; this allows for the spacing of returns.
 STRIPE_END_SIGMA_M = 0.12  # Wear, the beam's footprint and the size of a cell.
+FOOTPRINT = 0.007  # Of the range: how far a grazing beam smears an edge.
+FRESH_CONTRAST = (0.74, 0.9)
+STRAY_COST = 0.45  # Just under what a link across a worn stripe, on one edge only, gains.
 ON_EDGE_M = 0.45
 MAX_BRACKET_M = 3.2  # With no bare road seen this close to the paint, the edge is hidden.
 OUTLIER_COST = 2.5  # Of a stripe that is worn short or runs into a lane line.
@@ -38,12 +42,17 @@ class Edge(NamedTuple):
 
 def crossing_of(seed: Seed, stripes: Stripes, blur_m: float) -> Detection | None:
     """`blur_m` is the error that motion adds to every return."""
-    paired = _evenly_paired(stripes)
-    if paired is None:
+    links = _links(stripes)
+    if links is None:
         return None
-    # Single stripes at the ends are mostly kerbs and edge lines.
-    members = np.flatnonzero(paired)
-    stripes = Stripes(*(values[members[0] : members[-1] + 2] for values in stripes))
+    # Stray stripes at the ends are mostly kerbs and edge lines.
+    first, last = np.flatnonzero(links)[[0, -1]].tolist()
+    right_end_seen, left_end_seen = (stripes.bare_next[[0, -1]] >= 2).tolist()
+    stripes = Stripes(*(values[first : last + 2] for values in stripes))
+    score = _stripe_score(seed, stripes, float(links.sum()))
+    if score < MIN_SCORE:
+        return None
+
     middle_m = float(stripes.v_m[0] + stripes.v_m[-1]) / 2
     v_m = stripes.v_m - middle_m
     near = _edge(v_m, stripes.bare_before_m, stripes.start_m)
@@ -51,18 +60,27 @@ def crossing_of(seed: Seed, stripes: Stripes, blur_m: float) -> Detection | None
     weight = far.slope_sigma**2 / (near.slope_sigma**2 + far.slope_sigma**2)
     slope = near.slope + (-far.slope - near.slope) * min(1 - weight, 0.5 if near.sigma_m < math.inf else 1)
     depth_m = -far.offset_m - near.offset_m
-    if depth_m > MAX_DEPTH_M or depth_m + near.sigma_m + far.sigma_m < MIN_DEPTH_M:
+    score *= _edge_score(seed, (near, far))
+    if score < MIN_SCORE or depth_m > MAX_DEPTH_M or depth_m + near.sigma_m + far.sigma_m < MIN_DEPTH_M:
         return None
+    # A beam that only partly covers fresh paint already looks painted, so such stripes seem too long.
+    contrast = float(np.sort(stripes.contrast)[len(v_m) // 2])
+    smear_m = FOOTPRINT * abs(seed.centre_m) * _ramp(contrast, *FRESH_CONTRAST)
+    near, depth_m = near._replace(offset_m=near.offset_m + smear_m), depth_m - 2 * smear_m
     stripe_rad = cmath.phase(seed.along)
     if _askew(seed) and abs(math.atan(slope)) > HATCHING_RAD:
         return None  # Hatching: the stripes of a skewed crossing still run with the traffic.
 
-    on_edge = np.flatnonzero(near.agrees | far.agrees)
-    if len(on_edge) < MIN_STRIPES or v_m[on_edge[-1]] - v_m[on_edge[0]] < MIN_WIDTH_M:
+    # Stray stripes that happen to be in step can lead far beyond the crossing.
+    on_edges = near.agrees * 1.0 + far.agrees
+    gains = links[first : last + 1] * np.minimum(on_edges[:-1], on_edges[1:]) - STRAY_COST
+    begin, end = _best_run(gains.tolist())
+    right_m, left_m = float(v_m[begin]), float(v_m[end])
+    if left_m - right_m < MIN_WIDTH_M:
         return None
-    right_m, left_m = float(v_m[on_edge[0]]), float(v_m[on_edge[-1]])
     centre_m, stretch = (right_m + left_m) / 2, math.hypot(1, slope)
     point_m = seed.centre_m + seed.along * complex(near.offset_m + slope * centre_m, middle_m + centre_m)
+    blur_m = math.hypot(blur_m, FOOTPRINT * abs(point_m))
     return Detection(
         x_m=point_m.real,
         y_m=point_m.imag,
@@ -73,44 +91,62 @@ def crossing_of(seed: Seed, stripes: Stripes, blur_m: float) -> Detection | None
         near_sigma_m=math.hypot(near.sigma_m, blur_m),
         far_sigma_m=math.hypot(far.sigma_m, blur_m),
         heading_sigma_rad=math.hypot(min(near.slope_sigma, far.slope_sigma), 0.015),
-        score=_score(seed, stripes, len(members), near, far),
+        score=score,
+        right_end_seen=right_end_seen,
+        left_end_seen=left_end_seen,
     )
 
 
-def _evenly_paired(stripes: Stripes) -> np.ndarray | None:
-    """Which stripes have a neighbour at the usual spacing to their left, or None if too few do."""
+def _links(stripes: Stripes) -> np.ndarray | None:
+    """From each stripe to the next: 1 at the usual spacing, 1/2 across a worn stripe, else 0.
+
+    None if too few are linked.
+    """
     if len(stripes.place) < MIN_STRIPES:
         return None
-    adjacent, spacing_m = stripes.place[1:] - stripes.place[:-1] == 1, stripes.v_m[1:] - stripes.v_m[:-1]
-    count = np.count_nonzero(adjacent)
-    if count < MIN_STRIPES - 1:
-        return None
-    paired = adjacent & (np.abs(spacing_m - np.sort(spacing_m[adjacent])[count // 2]) < SPACING_ERROR_M)
-    # Lane lines fit every second or third crest of a wave.
-    needed = max(MIN_STRIPES - 1, 0.55 * count, 0.8 * stripes.bare_passed.sum())
-    return paired if np.count_nonzero(paired) >= needed else None
+    places, spacing_m = stripes.place[1:] - stripes.place[:-1], stripes.v_m[1:] - stripes.v_m[:-1]
+    adjacent_m = np.sort(spacing_m[places == 1])
+    if len(adjacent_m) < 2:
+        return None  # Lane lines fit every second or third crest of a wave.
+    even = np.abs(spacing_m - places * adjacent_m[len(adjacent_m) // 2]) < SPACING_ERROR_M
+    links = (even & (places <= 2)) / places
+    needed = max(MIN_STRIPES - 1.5, 0.55 * len(adjacent_m), 0.8 * stripes.bare_next[1:-1].sum())
+    return links if links.sum() >= needed else None
 
 
-def _score(seed: Seed, stripes: Stripes, pairs: int, near: Edge, far: Edge) -> float:
-    """The product of how many stripes there are, how plain and long they are, and how well they line up.
+def _best_run(gains: list[float]) -> tuple[int, int]:
+    """The slice with the largest sum."""
+    best, total, begin = (0.0, 0, 0), 0.0, 0
+    for end, gain in enumerate(gains, 1):
+        total += gain
+        best = max(best, (total, begin, end))
+        if total < 0:
+            total, begin = 0.0, end
+    return best[1:]
 
-    More is asked where other markings repeat in the same way.
-    """
+
+def _stripe_score(seed: Seed, stripes: Stripes, links: float) -> float:
+    """How many, how plain and how long the stripes are. More is asked where other markings repeat alike."""
     count = len(stripes.place)
-    painted_m = float(np.sort(stripes.end_m - stripes.start_m)[count // 2])
-    contrast = np.sort(stripes.contrast).tolist()
-    aligned = [np.count_nonzero(edge.agrees) / count for edge in (near, far) if edge.sigma_m < math.inf]
-    score = (
-        _ramp(pairs, -0.5, 5.5)
-        * _ramp(contrast[count // 2], 0.0, 0.5)
-        * _ramp(painted_m, -0.7, 1.3)  # To one ring, a row of squares looks the same.
-        * (_ramp(sum(aligned) / len(aligned), 0.3, 0.75) if aligned else 0.6)
-    )
-    if _askew(seed):  # Like hatching, unless it is long enough to span a road and has straight edges.
-        score *= _ramp(pairs, 4, 8) * _ramp(min(aligned, default=0), 0.45, 0.65)
-    if seed.period_m > HALF_LANE_M:  # Like lane lines with arrows between, unless all are broad and alike.
-        score *= _ramp(contrast[count // 4], 0.55, 0.75) * _ramp(min(aligned, default=0), 0.7, 0.9)
-        score *= _ramp(painted_m, 0.8, 1.6)
+    painted_m = sorted((stripes.end_m - stripes.start_m).tolist())[count // 2]
+    contrast = sorted(stripes.contrast.tolist())
+    score = _ramp(links, -0.5, 5.5) * _ramp(contrast[count // 2], 0.0, 0.5)
+    score *= _ramp(painted_m, -0.7, 1.3)  # To one ring, a row of squares looks the same.
+    if _askew(seed):  # Like hatching, unless it is long enough to span a road.
+        score *= _ramp(links, 4, 8)
+    if seed.period_m > HALF_LANE_M:  # Like lane lines with arrows between, unless all are broad.
+        score *= _ramp(contrast[count // 4], 0.55, 0.75) * _ramp(painted_m, 0.8, 1.6)
+    return score
+
+
+def _edge_score(seed: Seed, edges: tuple[Edge, Edge]) -> float:
+    """How well the stripes' ends line up."""
+    aligned = [int(edge.agrees.sum()) / len(edge.agrees) for edge in edges if edge.sigma_m < math.inf]
+    score = _ramp(sum(aligned) / len(aligned), 0.3, 0.75) if aligned else 0.6
+    if _askew(seed):
+        score *= _ramp(min(aligned, default=0), 0.45, 0.65)
+    if seed.period_m > HALF_LANE_M:
+        score *= _ramp(min(aligned, default=0), 0.7, 0.9)
     return score
 
 

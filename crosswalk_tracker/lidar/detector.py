@@ -18,11 +18,11 @@ from crosswalk_tracker.tracking.ego import EgoMotion, EgoState, Step
 from crosswalk_tracker.tracking.outline import outline_of
 from perception_io.readings import Scan
 
-ACCUMULATE_NS, ACCUMULATE_M = 2_500_000_000, 8.0  # Beyond these, odometry's drift smears the stripes.
+ACCUMULATE_NS, ACCUMULATE_M = 3_000_000_000, 25.0  # Beyond these, odometry's drift smears the stripes.
+ENOUGH_CELLS = 100_000  # A dense sensor covers the road in a few scans, and more would only blur it.
 ROAD_POINTS_NS = 1_000_000_000
 MAX_SEEDS = 14  # Bounds the time spent on a cluttered scene.
-MIN_SCORE = 0.2
-ODOMETRY_ERROR = 0.01
+ODOMETRY_ERROR = 0.006
 UNTIMED_S, TIMED_S = 0.015, 0.004  # How well it is known when a return was measured.
 LANE_M, MAX_RING_GAP_M = 3.6, 5.0  # A crossing can lie unseen in a longer gap.
 STILL = Step(0j, 0.0)
@@ -80,6 +80,8 @@ class LidarDetector:
         if self._scans and stamp_ns <= self._scans[-1][0]:
             self._scans.clear()
         self._scans.append((stamp_ns, paint))
+        while sum(len(old.value) for _, old in self._scans) - len(self._scans[0][1].value) > ENOUGH_CELLS:
+            self._scans.popleft()
         earlier = [
             (old, step)
             for old_ns, old in self._scans
@@ -98,7 +100,7 @@ class LidarDetector:
             if (tried := tried + 1) > MAX_SEEDS:
                 break
             detection = crossing_of(seed, follow(picture, self._grid, seed), blur_m)
-            if detection and detection.score >= MIN_SCORE:
+            if detection:
                 found = _with(found, detection)
         return tuple(found)
 

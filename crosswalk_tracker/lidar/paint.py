@@ -20,6 +20,7 @@ WINDOW_BINS = (5, 3)  # 4 m of arc holds stripes and gaps. Few bands, because in
 FAINT_PAINT, FRESH_PAINT = math.log(1.7), math.log(3.5)  # Against the road beside it.
 MIN_NOISE_RATIO = 5.0  # In mean deviations, which makes four sigma.
 MIN_DARK_CELLS = 8
+MEMORY = 3  # Returns that a cell averages over. Later ones are from closer by, and sharper.
 FLAT_SPREAD = 0.1  # Real asphalt alone varies by more than this share of its level.
 
 
@@ -109,6 +110,6 @@ def _add(
         cell = points_m[i] * scale + shift
         if 0 <= cell.real < mean.shape[0] and 0 <= cell.imag < mean.shape[1]:
             row, column = np.uint32(cell.real), np.uint32(cell.imag)
-            count, old = counts[row, column] + 1, mean[row, column]
+            count, old = min(counts[row, column] + 1, MEMORY), mean[row, column]
             counts[row, column] = count
             mean[row, column] = old + (BARE + (PAINT - BARE) * value[i] - old) / count + 0.5

@@ -9,5 +9,5 @@ class LidarSettings(Group):
     max_range_m: float = Field(55, ge=10, le=100, description="How far ahead the road is searched.")
     half_width_m: float = Field(18, ge=6, le=40, description="How far to each side the road is searched.")
     accumulate_scans: int = Field(
-        8, ge=1, le=30, description="Scans that are joined through odometry, to fill the gaps between rings."
+        24, ge=1, le=60, description="The most scans that odometry joins, to fill the gaps between rings."
     )

@@ -12,8 +12,8 @@ from crosswalk_tracker.lidar.grid import CELL_M, Grid
 from crosswalk_tracker.lidar.paint import PAINT, UNSEEN
 from crosswalk_tracker.lidar.seeds import Seed
 
-PAINTED = 0.35  # Between the noise of bare road and worn paint.
-MIN_CONTRAST = 0.27  # Between a stripe and the gaps on both sides of it.
+PAINTED = 0.3  # Between the noise of bare road and worn paint.
+MIN_CONTRAST = 0.24  # Between a stripe and the gaps on both sides of it.
 REACH = 64  # Cells searched each way along a stripe; the deepest crossings are about 10 m.
 MAX_BARE = 2  # Stripes in a row that wheels may have worn away.
 MAX_HIDDEN_M = 6.0  # The shadow of a vehicle.
@@ -35,12 +35,12 @@ class Stripes(NamedTuple):
     end_m: np.ndarray
     bare_after_m: np.ndarray
     contrast: np.ndarray
-    bare_passed: np.ndarray
-    """Places just before it, coming from the seed, where the road was seen to have no stripe."""
+    bare_next: np.ndarray
+    """Places just after it, going away from the seed, where the road was seen to have no stripe."""
 
 
 def follow(picture: np.ndarray, grid: Grid, seed: Seed) -> Stripes:
-    found = np.empty((2 * MAX_STRIPES, len(Stripes._fields)))
+    found = np.zeros((2 * MAX_STRIPES, len(Stripes._fields)))
     origin = (seed.centre_m - grid.corner_m) / CELL_M
     # A gap without returns is dark road where rings cross the stripes. Elsewhere it is only a gap in rings.
     end_on = abs(seed.centre_m) > FADE_M and abs((seed.centre_m / seed.along).imag) < 0.4 * abs(seed.centre_m)
@@ -85,7 +85,7 @@ def _follow(
     count = 0
     for side in (1, -1):
         place, v, middle, half_length = min(side, 0), min(side, 0) * period, 0.0, 15.0
-        bare, hidden = 0, 0.0
+        bare, hidden, last = 0, 0.0, min(count - 1, 0)
         while bare <= MAX_BARE and hidden * CELL_M <= MAX_HIDDEN_M and abs(place) < MAX_STRIPES:
             # Centre on the paint, since neither the painter's spacing nor our period is exact.
             weight, moment, visible = 0.0, 0.0, False
@@ -129,12 +129,14 @@ def _follow(
                 found[count, 0], found[count, 1] = place, centre
                 found[count, 2], found[count, 3] = first + before if before >= 0 else -OPEN, first + start
                 found[count, 4], found[count, 5] = first + end, first + after if after < len(seen) else OPEN
-                found[count, 6], found[count, 7] = contrast, bare
+                found[count, 6], found[count, 7] = contrast, 0
                 # A lane line may prolong one stripe, so the search moves no faster than a skewed edge.
                 middle += max(-period, min(period, 0.7 * (start + length - REACH)))
-                count, v, half_length, bare, hidden = count + 1, centre, max(15.0, min(25.0, length)), 0, 0.0
+                half_length = max(15.0, min(25.0, length))
+                last, count, v, bare, hidden = count, count + 1, centre, 0, 0.0
             elif visible and contrast < MIN_CONTRAST:
                 bare += 1
+                found[max(last, 0), 7] += last >= 0
             else:
                 hidden += period
             place, v = place + side, v + side * period

@@ -16,11 +16,13 @@ from crosswalk_tracker.tracking.track import (
     INDEPENDENT_S,
     ODOMETRY_SPEED_VARIANCE,
     UNKNOWN_SPEED,
+    End,
     Sighting,
     Track,
 )
 
 OUTSIDE_GATE = 1e6
+GATE_SIGMAS = 4.0  # Wide, because a stray detection that starts a second track is a false crossing.
 GATE_DEPTH_M = 1.0  # Between two staggered rows of one crossing.
 GATE_SIDE_M = 2.0  # A gap and a worn stripe; a traffic island is wider.
 GATE_TURN_RAD = 0.5  # The arms of a junction differ by much more.
@@ -67,7 +69,9 @@ def advance(scene: Scene, observation: Observation, ego: EgoMotion, settings: Tr
                 if other == chosen or (costs[index, other] < OUTSIDE_GATE and other not in assigned.values())
             ]
             weight = _news(stamp_ns, track.seen_ns.get(sensor))
-            track = track.updated(sensor, stamp_ns, sightings[index][chosen], weight)
+            track = track.updated(
+                sensor, stamp_ns, _joined(sightings[index][chosen], parts), weight, step is not None
+            )
             track = _resized(track, parts, weight, carried=step is not None)
             tracks[index] = _credited(track, weight * detections[chosen].score, settings)
         elif observation.view and _in_view(track, observation.view):
@@ -99,9 +103,9 @@ def same_crossing(track: Track, other: Track) -> bool:
 
 
 def _cost(track: Track, sighting: Sighting, slack: float = 1.0) -> float:
-    """The gate lets through what touches the track, within three sigma. The cost is the offset in sigmas."""
+    """The gate lets through what touches the track, within four sigma. The cost is the offset in sigmas."""
     near_m, far_m, slope, _ = track.mean.tolist()
-    side_gap_m = max(sighting.right_m - track.left_m, track.right_m - sighting.left_m)
+    side_gap_m = max(sighting.right.v_m - track.left_m, track.right_m - sighting.left.v_m)
     turn_rad = abs(sighting.turn_rad + math.atan(slope))
     turn_sigma_rad = math.sqrt(sighting.turn_sigma_rad**2 + track.covariance[2, 2])
     if side_gap_m > GATE_SIDE_M * slack or turn_rad > GATE_TURN_RAD + min(2 * turn_sigma_rad, 0.4):
@@ -111,7 +115,7 @@ def _cost(track: Track, sighting: Sighting, slack: float = 1.0) -> float:
     point_m = track.origin_m + track.axis * sighting.near_m
     sensed_m = sighting.near_sigma_m if math.isfinite(sighting.near_sigma_m) else HIDDEN_SIGMA_M
     sigma_m = math.hypot(track.sigma_m(NEAR, point_m, 0.0, None), sensed_m)
-    if depth_gap_m > slack * max(GATE_DEPTH_M, 3 * sigma_m - (far_m - near_m)):
+    if depth_gap_m > slack * max(GATE_DEPTH_M, GATE_SIGMAS * sigma_m - (far_m - near_m)):
         return OUTSIDE_GATE
     overlap_m = -side_gap_m
     return math.log1p((near_off_m / sigma_m) ** 2) - min(overlap_m, 5.0) - 2.0 * track.confirmed
@@ -129,16 +133,25 @@ def _credited(track: Track, evidence: float, settings: TrackerSettings) -> Track
 
 
 def _resized(track: Track, parts: list[Sighting], weight: float, carried: bool) -> Track:
-    """Ends move out readily but hardly in, since a sensor seldom sees a whole crossing.
+    """An end moves out readily, but in only where the road beyond it was seen, or with turns unmeasured."""
 
-    Without odometry they must follow the detections both ways, because turns go unmeasured.
-    """
-    grow, shrink = 0.7 * weight, (0.01 if carried else 0.2) * weight
-    right_m = min(part.right_m for part in parts) - track.right_m
-    left_m = max(part.left_m for part in parts) - track.left_m
+    def moved_m(end_m: float, end: End, outwards: int) -> float:
+        gain = 0.7 if (end.v_m - end_m) * outwards > 0 else 0.25 if end.seen or not carried else 0.01
+        return end_m + gain * weight * (end.v_m - end_m)
+
     return track._replace(
-        right_m=track.right_m + right_m * (grow if right_m < 0 else shrink),
-        left_m=track.left_m + left_m * (grow if left_m > 0 else shrink),
+        right_m=moved_m(track.right_m, min(part.right for part in parts), -1),
+        left_m=moved_m(track.left_m, max(part.left for part in parts), 1),
+    )
+
+
+def _joined(chosen: Sighting, parts: list[Sighting]) -> Sighting:
+    """Two staggered rows are one crossing, from the start of the first to the end of the second."""
+    rows = [p for p in parts if min(p.left.v_m, chosen.left.v_m) - max(p.right.v_m, chosen.right.v_m) > 1]
+    first = min([chosen, *rows], key=lambda part: part.near_m.real)
+    last = max([chosen, *rows], key=lambda part: part.far_m.real)
+    return chosen._replace(
+        near_m=first.near_m, near_sigma_m=first.near_sigma_m, far_m=last.far_m, far_sigma_m=last.far_sigma_m
     )
 
 
@@ -181,7 +194,7 @@ def _merged(tracks: list[Track]) -> list[Track]:
                 if track.confirmed:
                     part = elder.sight(_as_detection(track))
                     kept[index] = elder._replace(
-                        right_m=min(elder.right_m, part.right_m), left_m=max(elder.left_m, part.left_m)
+                        right_m=min(elder.right_m, part.right.v_m), left_m=max(elder.left_m, part.left.v_m)
                     )
                 break
         else:

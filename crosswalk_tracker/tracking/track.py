@@ -18,8 +18,10 @@ from crosswalk_tracker.tracking.ego import Step
 from crosswalk_tracker.tracking.outline import FAR, NEAR, Outline, outline_of, skew_of
 
 INDEPENDENT_S = 0.1  # Frames closer in time than this share their errors, and count in proportion.
-SYSTEMATIC = 0.5  # The share of a sensor's sigma that no averaging removes: calibration, slope, wear.
+PERSISTENT = 0.75  # The share of a sensor's sigma that lasts for many frames: ring gaps, pitch, slope.
+SYSTEMATIC = 0.3  # The share that never leaves: calibration and wear.
 DRIFT_M2_PER_M = 0.003  # Odometry that is 1% off over 30 m.
+DEPTH_DRIFT_M2_PER_M = 0.006  # Lets a close look overrule the depth that was seen from afar.
 DRIFT_M2_PER_S = 0.0003  # Keeps the filter listening while the vehicle stands.
 SLOPE_DRIFT_PER_M = 2e-5  # About 1.5 degrees of heading over 30 m.
 ACCELERATION_M2_PER_S3 = 6.0  # Without odometry: the speed changes by 2.5 m/s in a second,
@@ -33,6 +35,11 @@ OUTLIER_SIGMAS = 2.5
 FRESH_NS = 350_000_000  # A sensor's opinion of an edge lapses after this long.
 
 
+class End(NamedTuple):
+    v_m: float
+    seen: bool
+
+
 class Sighting(NamedTuple):
     """A detection in a track's frame, with its edges swapped if it was seen from the other side."""
 
@@ -43,8 +50,8 @@ class Sighting(NamedTuple):
     turn_rad: float
     turn_sigma_rad: float
     skew: float
-    right_m: float
-    left_m: float
+    right: End
+    left: End
     range_m: float
 
 
@@ -138,6 +145,7 @@ class Track(NamedTuple):
             moved_m = abs(step.shift_m)
             transition[3, 3] = 0.0
             noise[:2, :2] = DRIFT_M2_PER_M * moved_m + DRIFT_M2_PER_S * dt_s
+            noise[1, 1] += DEPTH_DRIFT_M2_PER_M * moved_m
             noise[2, 2], noise[3, 3] = SLOPE_DRIFT_PER_M * moved_m, ODOMETRY_SPEED_VARIANCE
             mean = np.array([mean[0], mean[1], mean[2], speed_mps])
         else:
@@ -159,28 +167,38 @@ class Track(NamedTuple):
 
     def sight(self, detection: Detection) -> Sighting:
         """A detection in this track's terms."""
+        near_m, _, slope, _ = self.mean.tolist()
         left, right, far_right, far_left = ((c - self.origin_m) / self.axis for c in outline_of(detection))
         edges = [
             ((left + right) / 2, detection.near_sigma_m),
             ((far_left + far_right) / 2, detection.far_sigma_m),
         ]
-        normal = cmath.rect(1.0, detection.heading_rad) / self.axis
+        normal, range_m = (
+            cmath.rect(1.0, detection.heading_rad) / self.axis,
+            math.hypot(detection.x_m, detection.y_m),
+        )
         if normal.real < 0:
             edges, normal = edges[::-1], -normal
-        near_m, _, slope, _ = self.mean.tolist()
+        (near, near_sigma_m), (far, far_sigma_m) = edges
+        # A camera's sigma grows with the range that it reads, which would favour readings that fall short.
+        expected_m = abs(self.origin_m + self.axis * complex(near_m + slope * near.imag, near.imag))
+        doubt = min(max(expected_m / max(range_m, 10.0), 1.0), 1.3) ** 2
         # Each end follows the stripes to the track's near edge.
-        ends_m = [c.imag - self.skew * (c.real - near_m - slope * c.imag) for c in (left, right)]
+        ends = [
+            End(corner.imag - self.skew * (corner.real - near_m - slope * corner.imag), bool(seen))
+            for corner, seen in ((left, detection.left_end_seen), (right, detection.right_end_seen))
+        ]
         return Sighting(
-            edges[0][0],
-            edges[1][0],
-            edges[0][1],
-            edges[1][1],
+            near,
+            far,
+            near_sigma_m * doubt,
+            far_sigma_m * doubt,
             cmath.phase(normal),
             min(detection.heading_sigma_rad, 1.0),
             skew_of(detection.stripe_rad - cmath.phase(self.axis)),
-            min(ends_m),
-            max(ends_m),
-            math.hypot(detection.x_m, detection.y_m),
+            min(ends),
+            max(ends),
+            range_m,
         )
 
     def offsets_m(self, sighting: Sighting) -> tuple[float, float]:
@@ -191,7 +209,9 @@ class Track(NamedTuple):
             sighting.far_m.real - far_m - slope * sighting.far_m.imag,
         )
 
-    def updated(self, sensor: str, stamp_ns: int, sighting: Sighting, weight: float) -> "Track":
+    def updated(
+        self, sensor: str, stamp_ns: int, sighting: Sighting, weight: float, carried: bool
+    ) -> "Track":
         """With a sighting's edges and heading fused in. `weight` is the share of it that is news."""
         near_off_m, far_off_m = self.offsets_m(sighting)
         near_sigma_m, far_sigma_m = sighting.near_sigma_m, sighting.far_sigma_m
@@ -228,9 +248,16 @@ class Track(NamedTuple):
             max(sigma**2, (offset / OUTLIER_SIGMAS) ** 2 - doubt**2) / weight
             for offset, sigma, doubt in zip(offsets, sigmas, doubts, strict=True)
         ]
+        prior = covariance.diagonal().tolist()
         change, covariance = update(
             np.zeros(4), covariance, np.array(offsets), np.diag(variances), np.array(rows, float)
         )
+        # No number of frames takes a sensor below its persistent error, so a better one can still correct it.
+        # Without odometry that floor would hide the speed.
+        for index, (*_, sigma, _) in enumerate(measurements if carried else ()):
+            covariance[index, index] = max(
+                covariance[index, index], min(prior[index], (PERSISTENT * sigma) ** 2)
+            )
         moved_m = float(change[0] + change[2] * sighting.near_m.imag)
         return self._replace(
             mean=self.mean + change,
