@@ -10,7 +10,7 @@ import numpy as np
 
 from crosswalk_tracker.camera.kernel import helper, kernel
 
-_MEASURES = ("u", "slope", "top", "bottom", "period", "fan", "contrast", "road", "coherence", "duty")
+_MEASURES = ("u", "slope", "top", "bottom", "period", "fan", "contrast", "road", "coherence", "duty", "edges")
 BAR = np.dtype([(name, "f8") for name in _MEASURES] + [("group", "i8"), ("place", "i8")])
 """One period of a pattern, centred on its stripe: the line u + slope * v, with periods period + fan * v.
 
@@ -18,6 +18,7 @@ contrast   (paint - gap) / mean level, which shadows leave alone
 road       grey level of the gaps
 coherence  the share of the variation across the stripe that one symmetric profile explains
 duty       stripe width / period
+edges      rows of it that are in a seed, summed over the pyramid
 place      the stripe's number in its group, rising to the right
 """
 
@@ -40,7 +41,7 @@ _SIN = np.sin((np.arange(BINS) - 3.5) * 2 * np.pi / BINS)
 
 def follow(sums: np.ndarray, stripes: np.ndarray) -> np.ndarray:
     """The bars of all groups, ordered by group and place. `sums` is the picture's integral image."""
-    seeds = stripes[stripes["period"] > 0]
+    seeds = stripes.compress(stripes["worth"] > 0)
     seeds = seeds[np.argsort(-seeds["worth"], kind="stable")[:MAX_SEEDS]]
     bars = np.zeros(1024, BAR)
     bars = bars[2 : _follow(sums, seeds, np.zeros((ROWS + 1, BINS + 2)), bars)]
@@ -185,7 +186,9 @@ def _follow(sums: np.ndarray, seeds: np.ndarray, patch: np.ndarray, bars: np.nda
             if bar.top < middle < bar.bottom:
                 period = bar.period + bar.fan * middle
                 offset = bar.u - seed.u + (bar.slope - seed.slope) * middle
-                known |= abs(offset) < period / 4 and 0.75 < seed.period / period < 1.33
+                if abs(offset) < period / 4 and 0.75 < seed.period / period < 1.33:
+                    bar.edges += seed.worth
+                    known = True
         if known:
             continue
 
@@ -200,6 +203,7 @@ def _follow(sums: np.ndarray, seeds: np.ndarray, patch: np.ndarray, bars: np.nda
                 break
         if not found:
             continue
+        bar.edges = seed.worth
         count += 1
 
         for side in range(1, -2, -2):
@@ -230,7 +234,7 @@ def _follow(sums: np.ndarray, seeds: np.ndarray, patch: np.ndarray, bars: np.nda
                 state.duty += 0.4 * (bar.duty - state.duty)
                 state.contrast += 0.4 * (bar.contrast - state.contrast)
                 state.coherence += 0.4 * (bar.coherence - state.coherence)
-                bar.place, misses = side * step, 0
+                bar.place, bar.edges, misses = side * step, 0.0, 0
                 count += 1
         if count - start < MIN_STRIPES:
             count = start
