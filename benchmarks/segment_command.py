@@ -16,7 +16,7 @@ from perception_io.scan_files import open_scan
 from perception_io.topics import POINT_CLOUD
 from spvnas_pipeline import Segmenter
 
-FEW, MANY = 1, 61
+FEW, MANY = 1, 41
 
 
 def command_s(source, model):
@@ -47,7 +47,7 @@ def main():
         start_s = time.perf_counter()
         segmenter.predict(points)
         spent_s.append(time.perf_counter() - start_s)
-    predict_ms = 1e3 * np.mean(spent_s[FEW:])
+    predict_ms = 1e3 * np.median(spent_s)
     print(f"Segmenter.predict: {predict_ms:.1f} ms for {len(points):,} points")
 
     with tempfile.TemporaryDirectory() as folder:

@@ -68,7 +68,8 @@ def _load(path: Path) -> dict[str, Any]:
             text = re.sub(rb"%YAML[: ]1\.\d\s*(---)?", b"", data, count=1).replace(b"\t", b" ")
             tree = next((document for document in yaml.load_all(text, yaml.BaseLoader) if document), None)
     except (yaml.YAMLError, ElementTree.ParseError, RecursionError) as error:
-        raise InputError(f"not a YAML, JSON or XML calibration: {' '.join(str(error).split())}") from None
+        reason = " ".join(str(error).replace('in "<byte string>",', "at").split())
+        raise InputError(f"not a YAML, JSON or XML calibration: {reason}") from None
     if not isinstance(tree, dict):
         raise InputError("not a calibration file: it has no camera_matrix")
     if "cam1" in tree:

@@ -12,6 +12,7 @@ from perception_io.clouds import decode_cloud
 from perception_io.console import progress
 from perception_io.errors import InputError
 from perception_io.fleet import Summary
+from perception_io.memory import keep_large_buffers
 from perception_io.topics import POINT_CLOUD, TF_MESSAGE, choose_topic, describe_topics
 from spvnas_pipeline.labelled import labelled_cloud
 from spvnas_pipeline.segmenter import Segmenter
@@ -25,6 +26,7 @@ def label_bag(
     make_segmenter: Callable[[], Segmenter], topic: str, with_logits: bool, path: Path, folder: Path
 ) -> Summary:
     """Transforms are copied along, so that a viewer can place the clouds. A bad cloud is skipped."""
+    keep_large_buffers()
     with Bag(path) as bag:
         chosen = choose_topic(bag.types, [POINT_CLOUD], topic, "--topic")
         if chosen is None:
