@@ -82,9 +82,10 @@ class Chart:
 
     def layout(self) -> dict[str, Any]:
         """Everything in pixels, for the page's template."""
-        left = 20 + 7 * max(map(len, self.lanes)) if self.lanes else 58
-        height = TOP + BOTTOM + 30 * len(self.lanes) if self.lanes else self.height
-        across, up = WIDTH - left - RIGHT, height - TOP - BOTTOM
+        left = max([58, *(20 + 7 * len(lane) for lane in self.lanes)])
+        bottom = BOTTOM if self.x_label else BOTTOM // 2
+        height = TOP + bottom + 30 * len(self.lanes) if self.lanes else self.height
+        across, up = WIDTH - left - RIGHT, height - TOP - bottom
         x_range = self.x_range or _extent([mark.x for mark in self._marks])
         y_range = self.y_range or _extent([mark.y for mark in self._marks if mark.style != "faint"])
         if self.lanes:

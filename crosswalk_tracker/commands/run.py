@@ -21,6 +21,8 @@ def run(
     segment: Annotated[bool, typer.Option("--segment", help="Also label every LiDAR point.")] = False,
     write_bag: Annotated[bool, typer.Option("--write-bag", help="Write the output topics as a bag.")] = False,
     video: Annotated[bool, typer.Option("--video", help="Write an annotated video of each camera.")] = False,
+    view: Annotated[bool, typer.Option("--view", help="Show it in a Rerun window as it runs.")] = False,
+    save_view: Annotated[bool, typer.Option("--save-view", help="Write view.rrd, for Rerun.")] = False,
     calibration: options.Calibration = None,
     fov: options.Fov = None,
     camera_height: options.CameraHeight = None,
@@ -34,6 +36,7 @@ def run(
 ) -> None:
     """Play recordings through the scheduler, detectors and tracker on a virtual clock. Needs no ROS."""
     from crosswalk_tracker.settings import load
+    from perception_io.errors import InputError
     from perception_io.inputs import find_recordings
 
     camera = options.camera_overrides(calibration, fov, camera_height, camera_pitch)
@@ -43,10 +46,20 @@ def run(
     from crosswalk_tracker.offline.fleet import run_drives
     from crosswalk_tracker.offline.run import run_drive
 
-    drive = partial(run_drive, settings=settings, segment=segment, bag=write_bag, video=video, fps=fps)
+    drive = partial(
+        run_drive,
+        settings=settings,
+        segment=segment,
+        bag=write_bag,
+        video=video,
+        fps=fps,
+        save_view=save_view,
+    )
     if len(found) > 1 or ray:
+        if view:
+            raise InputError("--view shows one recording; use --save-view for many")
         run_drives(found, out, settings, drive, workers, ray)
     else:
-        summary = drive(found[0], out)
+        summary = drive(found[0], out, view=view)
         log.info("%s", "; ".join(f"{name}: {value}" for name, value in summary.items()))
         log.info("wrote %s", out / "report.html")

@@ -13,6 +13,7 @@ from crosswalk_tracker.offline.tables import open_tables
 from crosswalk_tracker.preflight.checker import Preflight
 from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.report.document import write_report
+from crosswalk_tracker.report.viewer import open_viewer
 from crosswalk_tracker.settings import Settings
 from crosswalk_tracker.topics import assign_topics, input_topics, rig_topics
 from perception_io.bag_writer import BagWriter
@@ -32,6 +33,8 @@ def run_drive(
     bag: bool = False,
     video: bool = False,
     fps: float | None = None,
+    view: bool = False,
+    save_view: bool = False,
 ) -> dict[str, Any]:
     """Write the tables, the report and the settings used, and return a summary of the drive."""
     with ExitStack() as stack:
@@ -48,6 +51,9 @@ def run_drive(
             sinks.append(OutputBag(stack.enter_context(BagWriter(folder / "outputs")), settings))
         if video:
             sinks.append(AnnotatedVideos(stack, folder, _frame_rates(source, settings)))
+        if view or save_view:
+            viewer = open_viewer(settings, view, folder / "view.rrd" if save_view else None)
+            sinks.append(Display(stack.enter_context(viewer), settings))
         readers = [preflight.add]
         if segment:
             from crosswalk_tracker.offline.segmentation import Segmentation  # other runs skip its import time

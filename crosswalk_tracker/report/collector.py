@@ -6,26 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crosswalk_tracker.camera.detector import Work
 from crosswalk_tracker.observation import Observation
 from crosswalk_tracker.report.route import Route
+from crosswalk_tracker.report.screen import Overlay, Screen
 from crosswalk_tracker.report.thinning import Thinned
 from crosswalk_tracker.settings import Settings
 from crosswalk_tracker.tracking.ego import EgoMotion
 from crosswalk_tracker.tracking.estimate import Estimate, ahead_m
-from perception_io.readings import Frame
 
 SHOWCASE_M = 14.0
 """A crossing at this range fills a picture well."""
+START_UP_NS = 500_000_000
+"""Until then, a sensor that is silent has only not spoken yet."""
 SETTLED_NS = 1_500_000_000
-"""Executions are kept for this long from the first, so that the last of them show the steady state."""
+"""Executions are kept for this long from the first, which includes the steady state."""
 MAX_EXECUTIONS, MAX_NOTES = 20_000, 30
-
-
-class Execution(NamedTuple):
-    row: str
-    start_ns: int
-    end_ns: int
 
 
 class Points(NamedTuple):
@@ -34,9 +29,7 @@ class Points(NamedTuple):
     rgb: np.ndarray
 
 
-class Collector:
-    """It only keeps references, so what it is given must not be changed afterwards."""
-
+class Collector(Screen):
     def __init__(self, settings: Settings, ego: EgoMotion) -> None:
         self.settings = settings
         self.route = Route(ego)
@@ -48,17 +41,18 @@ class Collector:
         self.frames_blind: Counter[str] = Counter()
         self.frames_with_crossing: Counter[str] = Counter()
         self.detections: defaultdict[str, Thinned[tuple[int, float]]] = defaultdict(lambda: Thinned(1000))
-        self.executions: list[Execution] = []
-        self.frames: Thinned[tuple[Frame, Work]] = Thinned(6)
-        self.points: Thinned[Points] = Thinned(2)
-        self._distance_m = math.inf
+        self.executions: list[tuple[str, int, int]] = []
+        self.overlays: defaultdict[str, Thinned[Overlay]] = defaultdict(lambda: Thinned(6))
+        self.points: Points | None = None
+        self._rank = self._points_rank = math.inf
 
     def add_estimate(self, estimate: Estimate) -> None:
         if not self.states:
             self.first_ns = estimate.stamp_ns
-        self.last_ns, self._distance_m = estimate.stamp_ns, estimate.distance_m
+        self.last_ns = estimate.stamp_ns
+        self._rank = abs(estimate.distance_m - SHOWCASE_M) if estimate.state != "blind" else math.inf
         self.states[estimate.state] += 1
-        for note in estimate.notes:
+        for note in estimate.notes if self.last_ns - self.first_ns >= START_UP_NS else ():
             if note in self.notes or len(self.notes) < MAX_NOTES:
                 self.notes[note] += 1
         # Thinning must not hide a blind moment, nor a crossing behind a clear road.
@@ -76,20 +70,16 @@ class Collector:
                 self.detections[sensor].add((observation.stamp_ns, distance_m))
 
     def add_execution(self, row: str, start_ns: int, end_ns: int) -> None:
-        """Times count from the schedule's epoch."""
         kept = self.executions
-        if not kept or (start_ns < kept[0].start_ns + SETTLED_NS and len(kept) < MAX_EXECUTIONS):
-            kept.append(Execution(row, start_ns, end_ns))
+        if not kept or (start_ns < kept[0][1] + SETTLED_NS and len(kept) < MAX_EXECUTIONS):
+            kept.append((row, start_ns, end_ns))
 
-    def add_frame(self, frame: Frame, work: Work) -> None:
-        self.frames.add(
-            (frame, work), min((abs(d.x_m - SHOWCASE_M) for d in work.detections), default=math.inf)
-        )
+    def add_overlay(self, overlay: Overlay) -> None:
+        self.overlays[overlay.sensor].add(overlay, self._rank)
 
     def add_points(self, stamp_ns: int, xyz: np.ndarray, rgb: np.ndarray) -> None:
-        """Labelled points in the base frame, with their colours as 0xRRGGBB."""
-        away_m = abs(self._distance_m - SHOWCASE_M)
-        self.points.add(Points(stamp_ns, xyz, rgb), away_m if math.isfinite(away_m) else math.inf)
+        if len(xyz) and self._rank <= self._points_rank:
+            self.points, self._points_rank = Points(stamp_ns, xyz, rgb), self._rank
 
     def seconds(self, stamps_ns: np.ndarray | list[int] | int) -> np.ndarray:
         """Since the first tick."""

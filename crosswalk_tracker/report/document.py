@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from crosswalk_tracker.camera.overlay import draw
 from crosswalk_tracker.report import figures
 from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.report.route import MAX_CROSSINGS
@@ -45,7 +44,7 @@ def _distance(page: Page, run: Collector) -> None:
         {
             "Duration": f"{run.seconds(run.last_ns):.1f} s",
             "Driven": f"{run.route.driven_m:.0f} m" if run.route.driven_m else "none known",
-            "Crossings confirmed": f"{found}{' or more' * (found == MAX_CROSSINGS)}",
+            "Crossings": f"{found}{' or more' * (found == MAX_CROSSINGS)}",
             "Crossing ahead": f"{(run.states['crossing'] + run.states['on_crossing']) / ticks:.0%}",
             "Clear": f"{run.states['clear'] / ticks:.0%}",
             "Blind": f"{run.states['blind'] / ticks:.1%}",
@@ -80,15 +79,15 @@ def _birds_eye(page: Page, run: Collector) -> None:
 
 
 def _pictures(page: Page, run: Collector) -> None:
-    if run.frames:
-        page.section("What the camera saw")
+    if run.overlays:
+        page.section("Camera overlays", "What the detector found in single frames.")
+    for sensor, overlays in sorted(run.overlays.items()):
         page.pictures(
-            (jpeg(draw(frame.pixels, work)), f"{work.sensor} at {run.seconds(frame.stamp_ns):.2f} s")
-            for frame, work in run.frames
+            (jpeg(each.draw()), f"{sensor} at {run.seconds(each.stamp_ns):.2f} s") for each in overlays
         )
     if run.points:
+        stamp_ns, xyz, rgb = run.points
         page.section("Segmented points", "Coloured by class, from above and behind the vehicle.")
-    for stamp_ns, xyz, rgb in run.points:
         caption = f"{len(xyz):,} points at {run.seconds(stamp_ns):.2f} s"
         page.pictures([(jpeg(figures.cloud_picture(xyz, rgb)), caption)])
 

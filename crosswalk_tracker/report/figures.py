@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from crosswalk_tracker.report.collector import Collector, Execution
+from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.report.route import Route
 from crosswalk_tracker.schedule.table import NS_PER_MS, Table
 from perception_io.chart import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, Chart
@@ -26,7 +26,7 @@ def distance_charts(run: Collector) -> tuple[Chart, Chart]:
     time_s = run.seconds([estimate.stamp_ns for estimate in run.estimates])
     span_s = (0.0, max(float(time_s.max()), float(run.seconds(run.last_ns)), 0.01))
 
-    chart = Chart("", "metres from the bumper", height=340, x_range=span_s)
+    chart = Chart("seconds", "metres from the bumper", height=340, x_range=span_s)
     chart.band(time_s, distance_m - 2 * sigma_m, distance_m + 2 * sigma_m, "two sigma", BLUE)
     for index, (sensor, detections) in enumerate(sorted(run.detections.items())):
         stamps_ns, ranges_m = zip(*detections, strict=True)
@@ -36,7 +36,7 @@ def distance_charts(run: Collector) -> tuple[Chart, Chart]:
     for metres, label, colour in ((path_m, "path distance", GREY), (distance_m, "distance", BLUE)):
         chart.line(np.insert(time_s, changes, np.nan), np.insert(metres, changes, np.nan), label, colour)
 
-    strip = Chart("seconds", lanes=["state"], x_range=span_s)
+    strip = Chart("", lanes=["state"], x_range=span_s)
     states = np.array([estimate.state for estimate in run.estimates])
     begins = np.flatnonzero(np.r_[True, states[1:] != states[:-1]])
     edges_s = np.r_[time_s[begins], span_s[1]]
@@ -58,11 +58,13 @@ def birds_eye_chart(route: Route) -> Chart:
     return chart
 
 
-def schedule_chart(table: Table, executions: Sequence[Execution]) -> Chart:
-    """The table's slots, under the last of `executions`."""
+def schedule_chart(table: Table, executions: Sequence[tuple[str, int, int]]) -> Chart:
+    """The table's slots, under the fullest stretch of `executions`: rows with their starts and ends."""
     longest_ns = max(row.period_ns for row in table.values())
-    latest_ns = max((execution.start_ns for execution in executions), default=0)
-    origin_ns = max(latest_ns - TIMELINE_NS, 0) // longest_ns * longest_ns
+    begun_ns = np.sort([start_ns for _, start_ns, _ in executions] or [0])
+    origins_ns = np.unique(begun_ns // longest_ns * longest_ns)[::-1]
+    counts = begun_ns.searchsorted(origins_ns + TIMELINE_NS) - begun_ns.searchsorted(origins_ns)
+    origin_ns = int(origins_ns[counts.argmax()])
     lanes = {name: name if row.cpu is None else f"{name}, CPU {row.cpu}" for name, row in table.items()}
     chart = Chart("milliseconds", lanes=list(lanes.values()), x_range=(0, TIMELINE_NS / NS_PER_MS))
     for name, row in table.items():
@@ -73,7 +75,7 @@ def schedule_chart(table: Table, executions: Sequence[Execution]) -> Chart:
                 lanes[name], starts_ns / NS_PER_MS, ends_ns / NS_PER_MS, "planned slot", GREY, faint=True
             )
     for name, start_ns, end_ns in executions:
-        if end_ns >= origin_ns:
+        if end_ns >= origin_ns and start_ns < origin_ns + TIMELINE_NS:
             start_ms, end_ms = (start_ns - origin_ns) / NS_PER_MS, (end_ns - origin_ns) / NS_PER_MS
             chart.bars(lanes[name], start_ms, end_ms, "ran", BLUE)
     return chart

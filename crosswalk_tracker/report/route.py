@@ -5,21 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosswalk_tracker.observation import Detection
 from crosswalk_tracker.report.thinning import Thinned
 from crosswalk_tracker.tracking.ego import EgoMotion
-from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate
-from crosswalk_tracker.tracking.outline import Outline, outline_of
+from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate, track_outline
 
 MAX_CROSSINGS = 300
 PERIOD_NS = 50_000_000
-
-
-def track_outline(track: np.void) -> Outline:
-    x, y, heading, stripe, width, depth = track[
-        ["x", "y", "heading_rad", "stripe_rad", "width_m", "depth_m"]
-    ].item()
-    return outline_of(Detection(x, y, heading, stripe, width, depth, 0, 0, 0, 0))
 
 
 @dataclass

@@ -23,13 +23,17 @@ from perception_io.bag_writer import BagWriter
 from perception_io.bags import Topic
 from perception_io.clouds import cloud_fields
 from perception_io.console import progress
+from perception_io.errors import InputError
 from perception_io.messages import MadeRecord, header, xyz
 from perception_io.outputs import replacing
+from perception_io.parameters import dump_settings
 
 START_NS = 1_800_000_000 * 10**9
 ODOMETRY_HZ = 50.0
 CAMERA_DELAY_S, LIDAR_DELAY_S, ODOMETRY_DELAY_S = 0.02, 0.06, 0.002
 JPEG_QUALITY = 85
+SPEC_FILE = "generated.yaml"
+RECORDING_FILES = ("metadata.yaml", "distances.csv", "crosswalks.json")
 POINT = np.dtype([(name, np.float32) for name in ("x", "y", "z", "intensity", "time")])
 
 
@@ -90,12 +94,15 @@ class Drive:
         return self.lidar.scan(self.vehicle, _seconds(stamp_ns), self._rng(5, stamp_ns))
 
     def write(self, folder: Path) -> None:
-        """An MCAP bag, with the truth beside it."""
+        """An MCAP bag, with the truth and the spec beside it. It replaces only another generated drive."""
+        if not (folder / SPEC_FILE).exists() and any((folder / name).exists() for name in RECORDING_FILES):
+            raise InputError(f"{folder} holds a recording that was not generated; choose another folder")
         total = sum(topic.count for topic in self.topics.values())
         with replacing(folder) as temporary:
             with BagWriter(temporary, "mcap") as bag:
                 for record in progress(self.messages(), "Generating the drive", total):
                     bag.write(record.topic, record.type, record.arrival_ns, record.fields)
+            (temporary / SPEC_FILE).write_text(f"# seed {self.seed}\n{dump_settings(self.spec)}")
             write_truth(
                 temporary, ((ns, seen) for ns in self.scored_stamps_ns for seen in self.sightings(ns))
             )

@@ -1,0 +1,127 @@
+"""The same things as in rviz, in Rerun: crossings, the distance, overlays and labelled points."""
+
+import math
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crosswalk_tracker.observation import Observation
+from crosswalk_tracker.outputs.markers import in_words
+from crosswalk_tracker.outputs.topics import MARKER_PERIOD_NS
+from crosswalk_tracker.report.screen import Overlay, Screen
+from crosswalk_tracker.settings import Settings
+from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate, ahead_m, track_outline
+from perception_io.errors import InputError
+from perception_io.page import jpeg
+
+GREEN, AMBER, GREY, BLUE = (26, 230, 77), (255, 179, 26), (150, 150, 150), (80, 160, 245)
+LIFT_M = 0.05  # Above the road's points.
+
+
+@contextmanager
+def open_viewer(settings: Settings, window: bool, path: Path | None) -> Iterator["Viewer"]:
+    """Shows in a window on this host, which stays open afterwards, and records to `path`."""
+    # Rerun sends no usage statistics under CI. Its only other switch would change the user's own settings.
+    os.environ["CI"] = "true"
+    os.environ.pop("FORCE_RERUN_ANALYTICS", None)
+    try:
+        import rerun
+        import rerun_cli
+    except ImportError:
+        raise InputError("viewing needs Rerun: pip install 'crosswalk_perception[view]'") from None
+
+    sinks = [rerun.FileSink(path)] if path else []
+    if window:
+        if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+            raise InputError("--view needs a display; use --save-view, and open the file with `rerun`")
+        # The environment need not be activated, so the viewer may not be on the PATH.
+        program = shutil.which("rerun", path=Path(rerun_cli.__file__).parent)
+        rerun.spawn(connect=False, hide_welcome_screen=True, executable_path=program)
+        sinks.append(rerun.GrpcSink())
+    stream = rerun.RecordingStream("crosswalk_perception")
+    stream.set_sinks(*sinks)
+    try:
+        yield Viewer(rerun, stream, settings)
+    finally:
+        stream.disconnect()
+
+
+class Viewer(Screen):
+    """Everything is drawn in the base frame."""
+
+    def __init__(self, rerun: Any, stream: Any, settings: Settings) -> None:
+        self._rerun, self._stream = rerun, stream
+        self._front_m = settings.front_offset_m
+        self._drawn_ns = 0
+        views = rerun.blueprint
+        cameras = [name for name, kind in settings.sensor_kinds().items() if kind == "camera"]
+        eye = views.EyeControls3D(position=(-14, 0, 12), look_target=(14, 0, 0), eye_up=(0, 0, 1))
+        scene = views.Spatial3DView(origin="base", name="Road", eye_controls=eye, background=(20, 24, 29))
+        pictures = [views.Spatial2DView(origin=f"overlay/{name}", name=name) for name in cameras]
+        plot = views.TimeSeriesView(origin="metres", name="Distance, m")
+        layout = views.Horizontal(scene, views.Vertical(*pictures, plot))
+        stream.send_blueprint(views.Blueprint(layout, collapse_panels=True))
+        stream.log("base", rerun.ViewCoordinates.FLU, static=True)
+        stream.log("metres/distance", rerun.SeriesLines(colors=BLUE, widths=2), static=True)
+        for name in settings.sensor_kinds():
+            stream.log(f"metres/detected/{name}", rerun.SeriesPoints(marker_sizes=2), static=True)
+
+    def add_estimate(self, estimate: Estimate) -> None:
+        if 0 <= estimate.stamp_ns - self._drawn_ns < MARKER_PERIOD_NS:
+            return
+        self._drawn_ns, rerun = estimate.stamp_ns, self._rerun
+        outlines, colours, bands = [], [], []
+        for track in estimate.tracks:
+            corners, confirmed = np.array(track_outline(track)), track["state"] == CONFIRMED
+            outlines.append(_loop(corners))
+            colours.append(GREEN if confirmed else GREY)
+            if confirmed:
+                spread = 2 * track["sigma_m"] * np.exp(1j * track["heading_rad"])
+                bands.append(_loop(corners[[0, 1, 1, 0]] + spread * np.array([-1, -1, 1, 1])))
+        reach_m = estimate.distance_m if math.isfinite(estimate.distance_m) else 0.0
+        ray = [(self._front_m, 0, LIFT_M), (self._front_m + reach_m, 0, LIFT_M)]
+        self._log(
+            estimate.stamp_ns,
+            {
+                "base/crossings": rerun.LineStrips3D(outlines, colors=colours, radii=0.06),
+                "base/two_sigma": rerun.LineStrips3D(bands, colors=AMBER, radii=0.04),
+                "base/distance": rerun.LineStrips3D(
+                    [ray], colors=BLUE, radii=0.05, labels=in_words(estimate)
+                ),
+                "metres/distance": rerun.Scalars(reach_m if reach_m == estimate.distance_m else math.nan),
+            },
+        )
+
+    def add_observation(self, observation: Observation) -> None:
+        ahead = [m for found in observation.detections if (m := ahead_m(found, self._front_m)) is not None]
+        if ahead:
+            nearest = self._rerun.Scalars(min(ahead))
+            self._log(observation.stamp_ns, {f"metres/detected/{observation.sensor}": nearest})
+
+    def add_execution(self, row: str, start_ns: int, end_ns: int) -> None:
+        """The schedule is shown only in the report."""
+
+    def add_overlay(self, overlay: Overlay) -> None:
+        picture = self._rerun.EncodedImage(contents=jpeg(overlay.draw()), media_type="image/jpeg")
+        self._log(overlay.stamp_ns, {f"overlay/{overlay.sensor}": picture})
+
+    def add_points(self, stamp_ns: int, xyz: np.ndarray, rgb: np.ndarray) -> None:
+        finite = np.isfinite(xyz).all(axis=1)
+        points = self._rerun.Points3D(xyz[finite], colors=rgb[finite] << 8 | 0xFF, radii=0.03)
+        self._log(stamp_ns, {"base/points": points})
+
+    def _log(self, stamp_ns: int, entities: dict[str, Any]) -> None:
+        self._stream.set_time("stamp", timestamp=np.datetime64(stamp_ns, "ns"))
+        for name, entity in entities.items():
+            self._stream.log(name, entity)
+
+
+def _loop(corners: np.ndarray) -> np.ndarray:
+    closed = np.append(corners, corners[0])
+    return np.column_stack([closed.real, closed.imag, np.full(len(closed), LIFT_M)])
