@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +85,7 @@ class CameraModel:
         seen = ((uv[:, 0] - cx - skew * y) / fx) + 1j * y
         if self._is_ideal:
             return np.column_stack([seen.real, y, np.ones_like(y)]) / np.sqrt(1 + np.abs(seen) ** 2)[:, None]
-        angles_rad, radii = self._profile
+        angles_rad, radii = _profile(self.model, self._terms)
         radial = seen
         for _ in range(TANGENTIAL_ROUNDS if self._decentring else 0):
             angle_rad = np.interp(np.abs(radial), radii, angles_rad)
@@ -102,9 +102,11 @@ class CameraModel:
             seen = across * (1 / np.where(xyz[:, 2] > 0, xyz[:, 2], np.nan))
         else:
             angle_rad = np.arctan2(np.abs(across), xyz[:, 2])
-            angle_rad[angle_rad > self._profile[0][-1]] = np.nan
+            angle_rad[angle_rad > _profile(self.model, self._terms)[0][-1]] = np.nan
             direction = _direction(across)
-            seen = self._radius(angle_rad) * direction + self._tangential(np.tan(angle_rad) * direction)
+            seen = _radius(self.model, self._terms, angle_rad) * direction + self._tangential(
+                np.tan(angle_rad) * direction
+            )
         (fx, skew, cx), (_, fy, cy), _ = self.matrix
         return np.column_stack([fx * seen.real + skew * seen.imag + cx, fy * seen.imag + cy])
 
@@ -125,7 +127,7 @@ class CameraModel:
     def _is_ideal(self) -> bool:
         return not self.distortion and self.model != "equidistant"
 
-    @cached_property
+    @property
     def _terms(self) -> tuple[float, ...]:
         return (*self.distortion, *[0.0] * 8)[:8]
 
@@ -137,27 +139,27 @@ class CameraModel:
         """Brown's decentring shift of image-plane points x + iy: 2p|z|^2 + conj(p) z^2 with p = p2 + i p1."""
         return 2 * self._decentring * np.abs(ideal) ** 2 + self._decentring.conjugate() * ideal**2
 
-    def _radius(self, angle_rad: np.ndarray) -> np.ndarray:
-        """How far from the principal point, in focal lengths, a ray at this angle to the axis lands."""
-        if self.model == "equidistant":
-            k1, k2, k3, k4 = self._terms[:4]
-            square = angle_rad**2
-            return angle_rad * (1 + square * (k1 + square * (k2 + square * (k3 + square * k4))))
-        k1, k2, _, _, k3, k4, k5, k6 = self._terms
-        ideal = np.tan(angle_rad)
-        square = ideal**2
-        numerator = 1 + square * (k1 + square * (k2 + square * k3))
-        return ideal * numerator / (1 + square * (k4 + square * (k5 + square * k6)))
 
-    @cached_property
-    def _profile(self) -> tuple[np.ndarray, np.ndarray]:
-        """Angles and their radii, up to where the polynomial folds back and would image a ray twice."""
-        angles_rad = np.linspace(
-            0, WIDEST_FISHEYE_RAD if self.model == "equidistant" else WIDEST_PINHOLE_RAD, 4096
-        )
-        radii = self._radius(angles_rad)
-        rising = np.append(np.diff(radii) > 0, False).argmin() + 1
-        return angles_rad[:rising], radii[:rising]
+def _radius(model: str, terms: tuple[float, ...], angle_rad: np.ndarray) -> np.ndarray:
+    """How far from the principal point, in focal lengths, a ray at this angle to the axis lands."""
+    if model == "equidistant":
+        k1, k2, k3, k4 = terms[:4]
+        square = angle_rad**2
+        return angle_rad * (1 + square * (k1 + square * (k2 + square * (k3 + square * k4))))
+    k1, k2, _, _, k3, k4, k5, k6 = terms
+    ideal = np.tan(angle_rad)
+    square = ideal**2
+    numerator = 1 + square * (k1 + square * (k2 + square * k3))
+    return ideal * numerator / (1 + square * (k4 + square * (k5 + square * k6)))
+
+
+@lru_cache(maxsize=16)
+def _profile(model: str, terms: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Angles and their radii, up to where the polynomial folds back and would image a ray twice."""
+    angles_rad = np.linspace(0, WIDEST_FISHEYE_RAD if model == "equidistant" else WIDEST_PINHOLE_RAD, 4096)
+    radii = _radius(model, terms, angles_rad)
+    rising = np.append(np.diff(radii) > 0, False).argmin() + 1
+    return angles_rad[:rising], radii[:rising]
 
 
 def _direction(points: np.ndarray) -> np.ndarray:

@@ -40,6 +40,7 @@ class Job:
     fingerprint: str
     size: int
     working_directory: Path = field(default_factory=Path.cwd)
+    """Settings may hold relative paths, and Ray's workers start elsewhere."""
 
 
 @dataclass(frozen=True)
@@ -64,19 +65,15 @@ def run_fleet(
     It may hold settings and paths. A path stands for the present state of its file or folder.
     """
     made_with = _digest([recipe, _package_digest()])
+    folders = [out.resolve() / name for name in output_names(sources)]
+    sources = [source.resolve() for source in sources]
+    if taken := {source if source.is_dir() else source.parent for source in sources}.intersection(folders):
+        raise InputError(f"results would be mixed up with the input in {min(taken)}; choose another --out")
     jobs = []
-    for source, name in zip(sources, output_names(sources), strict=True):
-        source, folder = source.resolve(), out.resolve() / name
-        if (
-            folder == source
-            or (source.is_file() and folder == source.parent)
-            or source in out.resolve().parents
-        ):
-            raise InputError(f"the results would be mixed up with the input {source}; choose another --out")
+    for source, folder in zip(sources, folders, strict=True):
         state = _state(source)
-        jobs.append(
-            Job(process, source, folder, _digest([made_with, state]), sum(entry[1] for entry in state))
-        )
+        size = sum(entry[1] for entry in state)
+        jobs.append(Job(process, source, folder, _digest([made_with, state]), size))
     outcomes = {job.folder: outcome for job in jobs if (outcome := _reused(job))}
     if outcomes:
         log.info("%d of %d are finished already", len(outcomes), len(jobs))
@@ -94,9 +91,7 @@ def _work(job: Job) -> Outcome:
     if multiprocessing.parent_process():  # Workers share one stderr, so each says what it is talking about.
         logging.basicConfig(format=f"{job.source}: ".replace("%", "%%") + "%(message)s", force=True)
     try:
-        os.chdir(
-            job.working_directory
-        )  # Settings may hold relative paths, and Ray's workers start elsewhere.
+        os.chdir(job.working_directory)
         earlier = _receipt(job.folder).get("files", {})
         with replacing(job.folder) as fresh:
             summary = job.process(job.source, fresh)
@@ -147,7 +142,7 @@ def _stamp(file: Path) -> list[int]:
 
 def _state(path: Path) -> list[tuple[str, int, int, int]]:
     """Changes with any write. The inode's change time catches copies that keep size and date."""
-    files = _files(path) if path.is_dir() else [path, path.with_name(f"{path.name}-wal")]
+    files = sorted(path.glob("[!.]*")) if path.is_dir() else [path, path.with_name(f"{path.name}-wal")]
     found = ((file.resolve(), file.stat()) for file in files if file.is_file())
     return [(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in found]
 

@@ -1,5 +1,6 @@
 """From the paths that a user names to the recordings and files meant, and a distinct name for each."""
 
+import logging
 import os
 import re
 from collections import Counter
@@ -9,23 +10,12 @@ from pathlib import Path
 from perception_io.errors import InputError
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-VIDEO_SUFFIXES = (
-    ".mp4",
-    ".mov",
-    ".m4v",
-    ".avi",
-    ".mkv",
-    ".webm",
-    ".ts",
-    ".mts",
-    ".mpg",
-    ".mpeg",
-    ".wmv",
-    ".h264",
-)
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".ts", ".mts", ".mpg", ".wmv", ".h264")
 SCAN_SUFFIXES = (".bin", ".pcd", ".ply", ".las", ".laz")
 BAG_SUFFIXES = (".mcap", ".db3", ".bag", ".bag.active", ".mcap.zstd", ".db3.zstd", ".mcap.zst", ".db3.zst")
 METADATA = "metadata.yaml"
+
+log = logging.getLogger(__name__)
 
 
 def is_video(path: Path) -> bool:
@@ -61,7 +51,7 @@ def is_one_bag(folder: Path) -> bool:
 
 def find_recordings(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
     """Bags, videos and picture folders. Any other folder stands for those below it, `out` aside."""
-    return _find(paths, out, VIDEO_SUFFIXES, is_footage, "bag, video or picture")
+    return _find(paths, out, VIDEO_SUFFIXES, is_footage, "bag or video, and is no folder of pictures")
 
 
 def find_scans(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
@@ -129,6 +119,9 @@ def _below(folder: Path, suffixes: tuple[str, ...], seen: set[Path]) -> Iterator
     if folder.resolve() in seen:  # A link back to a folder above.
         return
     seen.add(folder.resolve())
+    if not os.access(folder, os.R_OK | os.X_OK):  # Such as lost+found, at the top of a data disk.
+        log.warning("%s is skipped: no permission to read it", folder)
+        return
     entries = _entries(folder)
     others = [entry for entry in entries if entry.is_dir() or entry.name.lower().endswith(suffixes)]
     if is_one_bag(folder) and ((folder / METADATA).exists() or not others):

@@ -47,7 +47,7 @@ def segment_all(
     for file, name in progress(list(zip(files, output_names(files), strict=True)), "scans"):
         try:
             _segment_file(segmenter, file, out / name, request.with_logits, protected)
-        except InputError as error:
+        except (InputError, OSError) as error:
             errors.append(str(error))
             if len(found) > 1:
                 log.warning("failed: %s", error)

@@ -21,7 +21,8 @@ def run_drives(
 ) -> None:
     """`drive(path, folder)` for each input. If it is a `partial`, its arguments count as settings."""
     arguments = [drive.args, drive.keywords] if isinstance(drive, partial) else []
-    outcomes = run_fleet(drive, inputs, out, [settings, arguments], workers, ray_address)
+    model = Path(settings.segmentation.model) if settings.segmentation.model else None
+    outcomes = run_fleet(drive, inputs, out, [settings, model, arguments], workers, ray_address)
     write_index(outcomes, out, "Drives", "report.html")
     log.info("wrote %s", out / INDEX)
     raise_if_failed(outcomes, out)
