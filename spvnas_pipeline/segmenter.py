@@ -1,14 +1,15 @@
 """Points in, labels out."""
 
-import os
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
 
+from perception_io.cpus import usable_cpus
 from perception_io.errors import InputError, unknown_name
-from spvnas_pipeline.models.classes import UNLABELLED, UNLABELLED_COLOUR
+from spvnas_pipeline.models.classes import UNLABELLED_COLOUR
 from spvnas_pipeline.models.cost import count_macs
 from spvnas_pipeline.models.fused import FusedNetwork
 from spvnas_pipeline.models.loading import load_model
@@ -21,7 +22,7 @@ from spvnas_pipeline.sparse.cpu.target import HOST
 
 MAX_DEFAULT_THREADS = 8
 """The coarsest level of a scan has about this many blocks of work."""
-CUDA_DRIVER_NODES = (Path("/dev/nvidiactl"), Path("/dev/nvgpu"), Path("/dev/dxg"), Path("/dev/kfd"))
+GPU_DRIVER_NODES = (Path("/dev/nvidiactl"), Path("/dev/nvgpu"), Path("/dev/dxg"), Path("/dev/kfd"))
 
 
 class Segmenter:
@@ -45,7 +46,7 @@ class Segmenter:
             raise unknown_name("device", device, ("auto", "cpu", "cuda"))
         self.model = model if isinstance(model, Model) else load_model(model)
         self.notice, self.backend = self.model.notice, backend
-        self.workers = Workers(threads or min(_available_cores(), MAX_DEFAULT_THREADS))
+        self.workers = Workers(threads or min(len(usable_cpus()), MAX_DEFAULT_THREADS))
         self.device = _automatic_device(precision, backend) if device == "auto" else device
         self._network: Callable[[Sample], np.ndarray]
         if backend == "native" and self.device == "cpu":
@@ -61,9 +62,9 @@ class Segmenter:
         # Upstream's SPVCNN rescales by 1. That shifts logits by 0.002, which only fp32 can resolve.
         exact = self.model.preprocessing
         self.preprocessing = exact if self.precision == "fp32" else exact.simplified()
-        self._raw_ids = np.array([known.raw_ids[0] for known in self.model.classes], np.uint32)
+        self.raw_ids = np.array([known.raw_ids[0] for known in self.model.classes], np.uint32)
         self._colours = np.full(1 << 16, UNLABELLED_COLOUR, np.uint32)
-        self._colours[self._raw_ids] = [known.colour for known in self.model.classes]
+        self._colours[self.raw_ids] = [known.colour for known in self.model.classes]
 
     @classmethod
     def from_settings(cls, settings: SegmentationSettings) -> "Segmenter":
@@ -76,14 +77,12 @@ class Segmenter:
     def segment(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's raw class id, and that class's softmax probability as float32."""
         sample, logits = self._run(points)
-        winners, confidence = decide(self.workers, logits, len(self._raw_ids))
-        labels = np.append(self._raw_ids.take(winners), np.uint32(UNLABELLED))
-        return labels.take(sample.rows), np.append(confidence, np.float32(0)).take(sample.rows)
+        return decide(self.workers, logits, self.raw_ids, sample.rows)
 
     def logits(self, points: np.ndarray) -> np.ndarray:
         """Points x classes, as float32."""
         sample, logits = self._run(points)
-        return np.pad(logits[:, : len(self._raw_ids)], ((0, 1), (0, 0))).take(sample.rows, 0)
+        return np.pad(logits[:, : len(self.raw_ids)], ((0, 1), (0, 0))).take(sample.rows, 0)
 
     def colours(self, labels: np.ndarray) -> np.ndarray:
         """Each label's colour as 0xRRGGBB."""
@@ -100,21 +99,14 @@ class Segmenter:
     def _run(self, points: np.ndarray) -> tuple[Sample, np.ndarray]:
         sample = prepare(points, self.preprocessing)
         if len(sample.kept) == 0:
-            return sample, np.empty((0, len(self._raw_ids)), np.float32)
+            return sample, np.empty((0, len(self.raw_ids)), np.float32)
         return sample, self._network(sample)
 
 
-def _available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _automatic_device(precision: str, backend: str) -> str:
-    # Importing torch takes a second and 200 MB, so it waits until there is a GPU's driver to ask.
-    if (
-        backend != "native"
-        or precision not in ("auto", "fp32")
-        or not any(map(Path.exists, CUDA_DRIVER_NODES))
-    ):
+    # Importing torch takes a second and 200 MB, so it waits until a GPU is likely to be of use.
+    is_equipped = any(map(Path.exists, GPU_DRIVER_NODES)) and find_spec("torch") and find_spec("triton")
+    if not is_equipped or backend != "native" or precision not in ("auto", "fp32"):
         return "cpu"
     from spvnas_pipeline.sparse.engines import passes_self_check
 

@@ -11,8 +11,12 @@ Precision = Literal["auto", "fp32", "bf16", "int16", "int8"]
 
 class SegmentationSettings(Group):
     model: str = Field(
-        "", description="Model file, upstream folder or Hugging Face name; empty for the bundled one."
+        default="", description="Model file, upstream folder or Hugging Face name; empty for the bundled one."
     )
-    precision: Precision = Field("auto", description="Number format on the CPU; auto keeps fp32's labels.")
-    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where the network runs.")
-    threads: int = Field(0, ge=0, le=256, description="CPU threads; 0 for one per available core, up to 8.")
+    precision: Precision = Field(
+        default="auto", description="Number format on the CPU; auto keeps fp32's labels."
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field(default="auto", description="Where the network runs.")
+    threads: int = Field(
+        default=0, ge=0, le=256, description="CPU threads; 0 for one per available core, up to 8."
+    )

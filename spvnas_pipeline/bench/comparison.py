@@ -6,7 +6,7 @@ from statistics import mean
 
 import numpy as np
 
-from perception_io.console import progress
+from perception_io.console import print_table, progress
 from perception_io.errors import InputError
 from spvnas_pipeline.bench.measure import STAGES, arithmetic_limit_gmacs, median_ms, peak_memory_mb, stage_ms
 from spvnas_pipeline.models.wiring import parameter_count
@@ -31,27 +31,26 @@ class Comparison:
     ours: list[Timing]
     peers: list[Timing]
 
-    def __str__(self) -> str:
+    def show(self) -> None:
+        print(f"{self.parameters / 1e6:.2f} M parameters; a scan has {self.points:,} points", end=" ")
+        print(f"and takes {self.gmacs:.1f} GMAC; threads: {self.threads}; times in ms\n")
         fastest = min(self.peers, key=lambda peer: peer.ms, default=None)
-        rows = [["engine", "ms", f"x {fastest.name}" if fastest else "x peer", "of limit", *STAGES]]
-        for timing in self.ours + self.peers:
-            ratio = f"{fastest.ms / timing.ms:.1f}" if fastest else "-"
-            share = f"{timing.share_of_limit:.0%}" if timing.share_of_limit else ""
-            rows.append(
-                [
-                    timing.name,
-                    f"{timing.ms:.1f}",
-                    ratio,
-                    share,
-                    *(f"{ms:.1f}" for ms in timing.stage_ms.values()),
-                ]
+        rows = [
+            (
+                timing.name,
+                f"{timing.ms:.1f}",
+                f"{fastest.ms / timing.ms:.1f}x" if fastest else "",
+                f"{timing.share_of_limit:.0%}" if timing.share_of_limit else "",
+                *(f"{timing.stage_ms[stage]:.1f}" if timing.stage_ms else "" for stage in STAGES),
             )
-        lines = [
-            f"{self.parameters / 1e6:.2f} M parameters, {self.points:,} points and {self.gmacs:.1f} GMAC a scan, {self.threads} threads",
-            *((row[0].ljust(16) + "".join(cell.rjust(10) for cell in row[1:])).rstrip() for row in rows),
-            f"Scans added {self.added_memory_mb:.0f} MB to the peak memory.",
+            for timing in self.ours + self.peers
         ]
-        return "\n".join(lines + ["Peers run only the voxel branch, in fp32."] * bool(self.peers))
+        print_table(
+            ("engine", "total", f"against {fastest.name}" if fastest else "", "of limit", *STAGES), rows
+        )
+        print(f"Labelling added {self.added_memory_mb:.0f} MB to the peak memory.")
+        if self.peers:
+            print("Peers run only the voxel branch, in fp32.")
 
 
 def compare(

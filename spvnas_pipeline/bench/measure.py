@@ -50,13 +50,13 @@ def arithmetic_limit_gmacs(workers: Workers, precision: str) -> float:
     rows, offsets, depth, width = 16 * workers.threads * BLOCK, 27, 128, HOST.tile_vectors * LANES
     inputs = Rows(zeros((rows, depth), FORMATS[precision].activation), np.ones(rows, np.float32))
     same = identity_pairs(rows)
-    blocks = same.rows.reshape(-1, 1, BLOCK).repeat(offsets, 1)
-    starts = BLOCK * (offsets * np.arange(len(blocks))[:, None] + np.arange(offsets + 1))
+    blocks = same.rows[:rows].reshape(-1, 1, BLOCK).repeat(offsets, 1)
+    spans = BLOCK * (np.arange(len(blocks) * offsets).reshape(-1, offsets, 1) + np.arange(2))
     terms = [
         (
             inputs,
             pack_kernel(np.ones((offsets, depth, width), np.float32), precision),
-            same._replace(rows=blocks.ravel(), starts=starts),
+            same._replace(rows=blocks.ravel(), spans=spans),
         )
     ]
     bias = np.zeros(width, np.float32)
@@ -70,7 +70,7 @@ def stage_ms(segmenter: Segmenter, scans: Sequence[np.ndarray]) -> dict[str, flo
     for points in scans:
         sample = watch.time("prepare", prepare, points, segmenter.preprocessing)
         logits = network(sample, partial(_Watched, watch))
-        watch.time("decide", decide, segmenter.workers, logits, len(segmenter.model.classes))
+        watch.time("decide", decide, segmenter.workers, logits, segmenter.raw_ids, sample.rows)
     return {
         stage: 1e3 * sum(watch.seconds[name] for name in names) / len(scans)
         for stage, names in STAGES.items()

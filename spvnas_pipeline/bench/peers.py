@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from spvnas_pipeline.models.fused import folded
+from spvnas_pipeline.models.folding import folded_layers
 from spvnas_pipeline.models.model_file import Model
 from spvnas_pipeline.models.network import evaluator
 from spvnas_pipeline.models.preprocessing import Sample, prepare
@@ -57,8 +57,9 @@ class SpconvNetwork:
 
         self.spconv, self.architecture = spconv, model.architecture
         self.layers: dict[str, Any] = {}
+        folded = folded_layers(model)
         for name, (layer, _) in layer_shapes(model.architecture).items():
-            kernel, bias = map(torch.tensor, folded(model.weights, name))
+            kernel, bias = map(torch.tensor, folded[name])
             self.layers[name] = kernel[0] if layer.size == 1 else self._convolution(layer, kernel), bias
 
     def _convolution(self, layer: Any, kernel: Tensor) -> Any:

@@ -43,4 +43,4 @@ def bench(
     clouds = [read_scan(path).points() for path in scans or ()] or [
         street_scan(seed) for seed in range(GENERATED_SCANS)
     ]
-    typer.echo(compare(segmenters, clouds, calls, peers))
+    compare(segmenters, clouds, calls, peers).show()

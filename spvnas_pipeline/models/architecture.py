@@ -28,7 +28,7 @@ class Architecture(Group):
     point_branch: bool = True
     """Without it the network is a MinkUNet."""
     always_project: bool = False
-    """Whether an encoder stage's first block has a shortcut convolution even between equal widths, as in SPVNAS."""
+    """Whether a stage's first block has a shortcut convolution even between equal widths, as in SPVNAS."""
 
     @model_validator(mode="after")
     def _is_symmetric(self) -> "Architecture":

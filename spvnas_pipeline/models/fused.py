@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from spvnas_pipeline.models.folding import folded_layers
 from spvnas_pipeline.models.model_file import Model
 from spvnas_pipeline.models.preprocessing import Sample
-from spvnas_pipeline.models.wiring import CLASSIFIER, NORM_PARTS, Layer, Shortcut, layer_shapes, run_network
+from spvnas_pipeline.models.wiring import Layer, Shortcut, layer_shapes, run_network
 from spvnas_pipeline.sparse.cpu.layer import Rows, Term, blend_rows, padded_copy, run_layer
 from spvnas_pipeline.sparse.cpu.mapper import CpuMapper
 from spvnas_pipeline.sparse.cpu.maps import identity_pairs
 from spvnas_pipeline.sparse.cpu.packing import Packed, pack_kernel
 from spvnas_pipeline.sparse.cpu.runtime import Workers
 from spvnas_pipeline.sparse.cpu.target import padded
-from spvnas_pipeline.sparse.grid import NORM_EPSILON
 from spvnas_pipeline.sparse.pyramid import Pyramid
 
 
@@ -25,8 +25,9 @@ class FusedNetwork:
         self.architecture, self.precision, self.workers = model.architecture, precision, workers
         self.kernels: dict[str, list[Packed]] = {}
         self.biases: dict[str, np.ndarray] = {}
+        folded = folded_layers(model)
         for index, (name, shape) in enumerate(layer_shapes(model.architecture).items()):
-            kernel, bias = folded(model.weights, name)
+            kernel, bias = folded[name]
             parts = np.split(kernel, np.cumsum(shape.inputs[:-1], dtype=int), 1)
             # The first layer reads metres, which need all of float32's digits and have a sign.
             self.kernels[name] = [pack_kernel(part, precision if index else "fp32") for part in parts]
@@ -38,16 +39,6 @@ class FusedNetwork:
         pyramid = Pyramid(watched(CpuMapper(self.workers)), sample.positions, batch, sample.on_grid)
         features = Rows(sample.features if sample.on_grid else padded_copy(sample.features))
         return run_network(watched(FusedOperations(self, pyramid)), self.architecture, features).values
-
-
-def folded(weights: dict[str, np.ndarray], name: str) -> tuple[np.ndarray, np.ndarray]:
-    """A layer's kernel and bias, with its batch normalisation folded in."""
-    kernel = weights[f"{name}.kernel"]
-    if name == CLASSIFIER:
-        return kernel, weights[f"{name}.bias"]
-    weight, bias, mean, variance = (weights[f"{name}.{part}"] for part in NORM_PARTS)
-    gain = weight / np.sqrt(variance + np.float32(NORM_EPSILON))
-    return kernel * gain, bias - mean * gain
 
 
 class FusedOperations:

@@ -16,7 +16,7 @@ HUB_NAME = re.compile(
 
 
 def load_model(source: str | Path | None = None) -> Model:
-    """One of our files, an upstream folder, a `torch-pointcloud` file, folder or name, or the bundled model."""
+    """Our file, an upstream folder, a `torch-pointcloud` file, folder or name, or the bundled model."""
     path = Path(source).expanduser() if source else BUNDLED
     try:
         if not path.exists() and (name := HUB_NAME.fullmatch(str(source))):

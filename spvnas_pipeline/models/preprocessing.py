@@ -13,6 +13,8 @@ from spvnas_pipeline.sparse.cpu.runtime import empty, kernel
 
 MAX_REACH_M = 1000.0
 """No LiDAR on a vehicle sees this far along any axis, so a point beyond is a fault."""
+MAX_INTENSITY = 2.0**32
+"""No driver's scale goes higher. A larger value counts as missing, before it can overflow a layer."""
 MIN_VOXEL_M = 0.02
 """At this size, twice the reach still fits the keys of a grid."""
 
@@ -20,7 +22,7 @@ MIN_VOXEL_M = 0.02
 class Preprocessing(Group):
     """The defaults are those of the published SPVCNN, MinkUNet and SPVNAS."""
 
-    voxel_size_m: float = Field(0.05, ge=MIN_VOXEL_M)
+    voxel_size_m: float = Field(default=0.05, ge=MIN_VOXEL_M)
     """One point is kept for each such cell, and lends its label to the cell's others."""
     rescale: tuple[PositiveFloat, PositiveFloat] | None = None
     """Cell positions are multiplied by the first and divided by the second: (1, 2) doubles the voxels."""
@@ -109,7 +111,10 @@ def _keep_measurements(
             intensity = points[point, 3] if points.shape[1] > 3 else no_intensity
             row = unsigned(count)
             valid[row, 0], valid[row, 1], valid[row, 2] = x, y, z
-            valid[row, 3], indices[row] = (intensity if abs(intensity) < np.inf else no_intensity), point
+            valid[row, 3], indices[row] = (
+                (intensity if abs(intensity) < MAX_INTENSITY else no_intensity),
+                point,
+            )
             count += 1
     return count
 
@@ -118,12 +123,15 @@ def _keep_measurements(
 def _to_cells(
     points: np.ndarray, size_m: np.float32, nearest: bool, from_minimum: bool, cells: np.ndarray
 ) -> None:
-    """The published networks depend on this exact arithmetic: a float32 division, and ties to even."""
+    """The published networks depend on this exact arithmetic: float32 divisions, and ties to even."""
     for axis in range(3):
-        lowest = np.float32(np.inf)
+        start_m = first_cell = np.float32(0)
+        if from_minimum:
+            lowest_m = np.float32(np.inf)
+            for point in range(len(points)):
+                lowest_m = points[point, axis] if points[point, axis] < lowest_m else lowest_m
+            start_m = start_m if nearest else np.floor(lowest_m / size_m) * size_m
+            first_cell = np.rint(lowest_m / size_m) if nearest else np.floor((lowest_m - start_m) / size_m)
         for point in range(len(points)):
-            scaled = points[point, axis] / size_m
-            cell = cells[point, axis] = np.rint(scaled) if nearest else np.floor(scaled)
-            lowest = cell if cell < lowest else lowest
-        for point in range(len(points) if from_minimum else 0):
-            cells[point, axis] -= lowest
+            scaled = (points[point, axis] - start_m) / size_m
+            cells[point, axis] = (np.rint(scaled) if nearest else np.floor(scaled)) - first_cell

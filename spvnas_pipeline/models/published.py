@@ -53,7 +53,7 @@ def _hub_keys(part: str, index: int, block: int, role: str) -> tuple[str, str]:
         return "head", ""
     if part == "points":
         stage = ("encoder.block3", "decoder.block1", "decoder.block3")[index]
-        return f"{stage}.fusion.lin", f"{stage}.fusion.norm"
+        return f"{stage}.fusion.lin", f"{stage}.fusion.norm.module"
     if part == "stem":
         prefix = f"stem.{index}"
     elif role == "transition":
@@ -63,7 +63,7 @@ def _hub_keys(part: str, index: int, block: int, role: str) -> tuple[str, str]:
     else:
         prefix = f"decoder.block{index}." + (f"blocks.{block - 1}" if block else "upsample.residual")
     suffix = {"first": "1", "second": "2", "shortcut": "_skip"}.get(role, "")
-    return f"{prefix}.conv{suffix}", f"{prefix}.norm{suffix}"
+    return f"{prefix}.conv{suffix}", f"{prefix}.norm{suffix}.module"
 
 
 KEYS = {"spvcnn": _spvcnn_keys, "spvnas": _spvnas_keys, "hub": _hub_keys}
@@ -153,7 +153,7 @@ def _read_checkpoint(path: Path) -> dict[str, np.ndarray]:
 def _model(
     state: dict[str, np.ndarray], source: str, architecture: Architecture, preprocessing: Preprocessing
 ) -> Model:
-    weights = {}
+    weights: dict[str, np.ndarray] = {}
     for name, shape in layer_shapes(architecture).items():
         convolution, norm = source_keys(source, name)
         offsets, inputs, outputs = shape.tensors["kernel"]

@@ -36,9 +36,9 @@ class Operations(Protocol, Generic[T]):
     def fuse(self, layer: Layer, points: T, voxels: T, level: int) -> T:
         """ReLU(BN(linear(points))) + to_points(voxels)"""
 
-    def to_points(self, voxels: T, level: int) -> T: ...
+    def to_points(self, voxels: T, level: int, /) -> T: ...
 
-    def to_voxels(self, points: T, level: int) -> T: ...
+    def to_voxels(self, points: T, level: int, /) -> T: ...
 
     def classify(self, layer: Layer, points: T) -> T: ...
 
@@ -117,8 +117,7 @@ class _Widths:
     def to_points(self, voxels: int, level: int) -> int:
         return voxels
 
-    def to_voxels(self, points: int, level: int) -> int:
-        return points
+    to_voxels = to_points
 
     def classify(self, layer: Layer, points: int) -> int:
         return self.convolve(layer, [points])

@@ -64,9 +64,8 @@ def convolve(
     """
     size, channels = len(kernel), x.features.shape[1]
     if kernel.shape[:-1] != (size, size, size, channels) or not 1 <= size <= MAX_KERNEL_SIZE:
-        raise InputError(
-            f"the kernel must be s x s x s x {channels} x out with s up to {MAX_KERNEL_SIZE}, not {[*kernel.shape]}"
-        )
+        wanted = f"s x s x s x {channels} x out with s up to {MAX_KERNEL_SIZE}"
+        raise InputError(f"the kernel must be {wanted}, not {[*kernel.shape]}")
     if kernel.dtype != x.features.dtype:
         raise InputError(f"the kernel is {kernel.dtype} but the features are {x.features.dtype}")
     target = _target(x, stride, transposed, onto)

@@ -75,7 +75,7 @@ class MinkowskiEngine(ReferenceEngine):
 
     def blend(self, features: Tensor, blend: Weights) -> Tensor:
         shares = features.index_select(0, blend.sources) * blend.weights[:, None]
-        return torch_scatter.scatter_sum(shares, blend.targets, 0, None, blend.count)
+        return torch_scatter.scatter_sum(shares, blend.targets, 0, None, blend.outputs)
 
     def _grid(self, handle: Any, stride: int) -> ManagedGrid:
         return ManagedGrid(self._manager.get_coordinates(handle), stride, handle)

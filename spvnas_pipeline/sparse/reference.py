@@ -19,12 +19,12 @@ class Table(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """A blend: output row `targets[i]`, one of `count`, receives `weights[i]` times row `sources[i]`."""
+    """A blend: output row `targets[i]`, one of `outputs`, receives `weights[i]` times row `sources[i]`."""
 
     sources: Tensor
     targets: Tensor
     weights: Tensor
-    count: int
+    outputs: int
 
 
 class Norm(NamedTuple):
@@ -83,7 +83,7 @@ class ReferenceEngine:
 
     def blend(self, features: Tensor, blend: Any) -> Tensor:
         shares = features[blend.sources] * blend.weights[:, None]
-        return features.new_zeros(blend.count, features.shape[1]).index_add(0, blend.targets, shares)
+        return features.new_zeros(blend.outputs, features.shape[1]).index_add(0, blend.targets, shares)
 
     def group_max(self, features: Tensor, index: Tensor, count: int) -> Tensor:
         """Each channel's maximum over the rows that share an index; 0 for an index that none has."""

@@ -73,3 +73,19 @@ def loopback_only():
     if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
         pytest.skip("needs a private network namespace (unshare -rn, ip)")
     return prefix
+
+
+@pytest.fixture(scope="session")
+def odd_model():
+    """Random weights in an SPVNAS whose widths fill no vector, with voxels of 40 cm around points of 20."""
+    from spvnas_pipeline.bench.inputs import random_model
+    from spvnas_pipeline.models.architecture import Architecture, Stage
+    from spvnas_pipeline.models.preprocessing import Preprocessing
+
+    def stages(*widths):
+        return tuple(Stage(transition=w - 3, middles=(w + 5, 7)[: 1 + w % 2], width=w) for w in widths)
+
+    architecture = Architecture(
+        stem=(9, 12), encoder=stages(17, 20, 35, 82), decoder=stages(50, 33, 24, 21), always_project=True
+    )
+    return random_model(architecture, Preprocessing(voxel_size_m=0.2, rescale=(1, 2)))

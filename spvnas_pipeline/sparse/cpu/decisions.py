@@ -11,12 +11,25 @@ SQUARINGS = 10
 LOWEST_EXPONENT = np.float32(-30)
 
 
-def decide(workers: Workers, logits: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """The argmax and the largest softmax probability of the first `classes` columns of each row."""
+def decide(
+    workers: Workers, logits: np.ndarray, labels: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The label of the largest logit in each of `rows`, and its softmax. Row -1 gives zeros."""
     winners, confidence = empty((len(logits),), np.int32), empty((len(logits),), np.float32)
-    scratch = empty((workers.threads, classes + 1, BLOCK), np.float32)
+    scratch = empty((workers.threads, len(labels) + 1, BLOCK), np.float32)
     workers.run(_decide, block_count(len(logits)), np.ascontiguousarray(logits), scratch, winners, confidence)
-    return winners, confidence
+    results = np.zeros(len(rows), np.uint32), np.zeros(len(rows), np.float32)
+    _spread(rows, labels, winners, confidence, results)
+    return results
+
+
+@kernel
+def _spread(
+    rows: np.ndarray, labels: np.ndarray, winners: np.ndarray, confidence: np.ndarray, results: tuple
+) -> None:
+    for point in range(len(rows)):
+        if rows[point] >= 0:
+            results[0][point], results[1][point] = labels[winners[rows[point]]], confidence[rows[point]]
 
 
 @kernel

@@ -95,7 +95,8 @@ class _Convolution(torch.autograd.Function):
     def backward(ctx: Any, output_gradient: Tensor) -> tuple:
         kernel, *features = ctx.saved_tensors
         gradient = _array(output_gradient)
-        of_kernel, of_features = [], []
+        of_kernel = []
+        of_features: list[Tensor | None] = []
         for x, part, needed in zip(features, _split(kernel, features), ctx.needs_input_grad[3:], strict=True):
             whole = gradients.kernel_gradient(ctx.workers, _array(x), x.shape[1], gradient, ctx.pairs)
             of_kernel.append(whole[:, : x.shape[1], : kernel.shape[2]])

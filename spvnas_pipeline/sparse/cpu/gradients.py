@@ -6,8 +6,7 @@ Sums over rows are split into one fixed part per thread, so that a run can be re
 import numpy as np
 
 from spvnas_pipeline.sparse.cpu.blends import Blend
-from spvnas_pipeline.sparse.cpu.grids import unsigned
-from spvnas_pipeline.sparse.cpu.maps import BLOCK, Pairs, block_count
+from spvnas_pipeline.sparse.cpu.maps import BLOCK, ROW_MASK, Pairs, block_count
 from spvnas_pipeline.sparse.cpu.packing import panel_edges
 from spvnas_pipeline.sparse.cpu.runtime import Workers, empty, jobs_from, kernel, zeros
 from spvnas_pipeline.sparse.cpu.target import LANES
@@ -24,14 +23,14 @@ NO_ROWS = np.empty((0, 0), np.float32)
 def kernel_gradient(workers: Workers, inputs: Array, channels: int, gradients: Array, pairs: Pairs) -> Array:
     """Offsets x padded in x padded out, of which the first `channels` inputs are computed."""
     width = gradients.shape[1]
-    parts = zeros((workers.threads, pairs.starts.shape[1] - 1, inputs.shape[1], width), np.float32)
+    parts = zeros((workers.threads, pairs.spans.shape[1], inputs.shape[1], width), np.float32)
     workers.run(_correlate, len(parts), inputs, channels, gradients, *pairs[:2], panel_edges(width), parts)
     return parts.sum(0)
 
 
 def blend_gradient(gradients: Array, blend: Blend, count: int) -> Array:
     result = zeros((count, gradients.shape[1]), np.float32)
-    _spread(gradients, *blend, result)
+    _spread(gradients, *blend[:3], result)
     return result
 
 
@@ -75,16 +74,16 @@ def _correlate(
     channels: int,
     gradients: Array,
     pairs: Array,
-    starts: Array,
+    spans: Array,
     edges: Array,
     parts: Array,
 ) -> None:
     _, offsets, depth, width = parts.shape
     for part in jobs_from(queue):
-        for block in range(part, len(starts), len(parts)):
+        for block in range(part, len(spans), len(parts)):
             for offset in range(offsets):
-                end = starts[block, offset + 1]
-                for begin in range(starts[block, offset], end, PAIRS_AT_ONCE):
+                end = spans[block, offset, 1]
+                for begin in range(spans[block, offset, 0], end, PAIRS_AT_ONCE):
                     for panel in range(len(edges) - 1):
                         left = edges[panel]
                         operands = (
@@ -102,17 +101,13 @@ def _correlate(
 
 
 @kernel
-def _spread(gradients: Array, spans: Array, sources: Array, shares: Array, result: Array) -> None:
-    for row in range(len(spans)):
-        for entry in range(spans[row, 0], spans[row, 1]):
-            source, share = sources[unsigned(entry)], shares[unsigned(entry)]
+def _spread(gradients: Array, rows: Array, spans: Array, shares: Array, result: Array) -> None:
+    for block in range(len(spans)):
+        for entry in range(spans[block, 0], spans[block, 1]):
+            source, target, share = rows[entry] & ROW_MASK, rows[entry] >> 32, shares[entry]
             for column in range(0, result.shape[1], LANES):
-                store(
-                    result,
-                    source,
-                    column,
-                    fma(load(gradients, row, column), share, load(result, source, column)),
-                )
+                total = fma(load(gradients, target, column), share, load(result, source, column))
+                store(result, source, column, total)
 
 
 @kernel

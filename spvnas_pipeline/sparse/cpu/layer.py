@@ -1,4 +1,4 @@
-"""One fused layer: convolutions, bias, a residual or a blend, ReLU and rounding, a block of rows at a time."""
+"""One fused layer: convolutions, bias, a residual or a blend, ReLU and rounding, block by block."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from spvnas_pipeline.sparse.cpu.blends import Blend
 from spvnas_pipeline.sparse.cpu.grids import unsigned
-from spvnas_pipeline.sparse.cpu.maps import BLOCK, Pairs, block_count
+from spvnas_pipeline.sparse.cpu.maps import BLOCK, ROW_MASK, Pairs, block_count
 from spvnas_pipeline.sparse.cpu.packing import Packed, panel_edges
 from spvnas_pipeline.sparse.cpu.runtime import Workers, empty, jobs_from, kernel
 from spvnas_pipeline.sparse.cpu.target import FORMATS, LANES, PRECISION_OF, padded
@@ -18,9 +18,9 @@ MAX_TERMS = 3
 """A residual block's last convolution, plus its shortcut from two joined inputs."""
 UNSCALED = np.empty(0, np.float32)
 _FLOORS = {True: np.float32(0), False: np.float32(-np.inf)}
-_NO_BLEND = Blend(np.empty((0, 2), np.int32), np.empty(0, np.int32), UNSCALED)
+_NO_BLEND = Blend(np.empty(0, np.int64), np.empty((0, 2), np.int64), UNSCALED, 0)
 _NO_WEIGHTS = Packed(np.empty((0, 0), np.int32), np.empty((0, 0), np.float32), 0)
-_NO_PAIRS = Pairs(np.empty(0, np.int64), np.empty((0, 1), np.int64), 0)
+_NO_PAIRS = Pairs(np.empty(0, np.int64), np.empty((0, 0, 2), np.int64), 0)
 
 
 class Rows(NamedTuple):
@@ -42,7 +42,7 @@ def padded_copy(features: np.ndarray) -> np.ndarray:
 
 def blend_rows(workers: Workers, rows: Rows, blend: Blend) -> Rows:
     bias, precision = np.zeros(rows.values.shape[1], np.float32), PRECISION_OF[rows.values.dtype.name]
-    return run_layer(workers, len(blend.spans), bias, addend=rows, blend=blend, precision=precision)
+    return run_layer(workers, blend.targets, bias, addend=rows, blend=blend, precision=precision)
 
 
 def run_layer(
@@ -64,7 +64,7 @@ def run_layer(
     # Absent operands are passed as empty ones of the same type, so that one compiled kernel serves all.
     if addend is None:
         addend = Rows(terms[0][0].values[:0])
-    flat = [(*rows, *packed, pairs.rows, pairs.starts) for rows, packed, pairs in terms]
+    flat = [(*rows, *packed, pairs.rows, pairs.spans) for rows, packed, pairs in terms]
     flat += [(*addend, *_NO_WEIGHTS, *_NO_PAIRS[:2])] * (MAX_TERMS - len(flat))
     workers.run(
         _layer,
@@ -73,7 +73,8 @@ def run_layer(
         bias[None],
         tuple(flat),
         panel_edges(width),
-        (_FLOORS[relu_before], *addend, *(blend or _NO_BLEND)),
+        _FLOORS[relu_before],
+        (*addend, *(blend or _NO_BLEND)[:3]),
         _FLOORS[relu],
         np.float32(form.activation_limit),
         *result,
@@ -89,71 +90,90 @@ def _layer(
     bias: np.ndarray,
     terms: tuple,
     edges: np.ndarray,
+    early_floor: np.float32,
     addition: tuple,
     floor: np.float32,
     limit: np.float32,
     values: np.ndarray,
     scales: np.ndarray,
 ) -> None:
-    sums, width = all_sums[worker], bias.shape[1]
-    early_floor, addend, addend_scales, spans, sources, shares = addition
-    one, is_scaled = np.float32(1), len(addend_scales) > 0
+    sums = all_sums[worker]
     for block in jobs_from(queue):
-        first = block * BLOCK
-        count = min(BLOCK, len(values) - first)
-        for column in range(0, width, LANES):
+        count = min(BLOCK, len(values) - block * BLOCK)
+        for column in range(0, sums.shape[1], LANES):
             vector = load(bias, 0, column)
             for row in range(count):
                 store(sums, row, column, vector)
-
         for term in range(MAX_TERMS):
-            inputs, input_scales, words, word_scales, depth, pairs, starts = terms[term]
-            for offset in range(len(words)):
-                for panel in range(len(edges) - 1):
-                    left = edges[panel]
-                    operands = (
-                        (sums, left - first * width),
-                        width,
-                        (inputs, 0),
-                        inputs.strides[0] >> 2,
-                        (input_scales, 0),
-                        (words, (offset * width + left) * depth),
-                        (word_scales, offset * width + left),
-                        depth,
-                        (pairs, 0),
-                        starts[block, offset],
-                        starts[block, offset + 1],
-                    )
-                    multiply((edges[panel + 1] - left) // LANES, operands)
+            _convolve(sums, block, edges, terms[term])
+        _add(sums, block, count, early_floor, addition)
+        _round(sums, block * BLOCK, count, floor, limit, values, scales)
 
-        if len(spans):
-            for row in range(count):
-                for column in range(0, width, LANES):
-                    store(sums, row, column, maximum(load(sums, row, column), early_floor))
-                for entry in range(spans[unsigned(first + row), 0], spans[unsigned(first + row), 1]):
-                    source = unsigned(sources[unsigned(entry)])
-                    share = shares[unsigned(entry)] * (addend_scales[source] if is_scaled else one)
-                    for column in range(0, width, LANES):
-                        store(
-                            sums,
-                            row,
-                            column,
-                            fma(load(addend, source, column), share, load(sums, row, column)),
-                        )
-        elif len(addend):
-            for row in range(count):
-                share = addend_scales[unsigned(first + row)] if is_scaled else one
-                for column in range(0, width, LANES):
-                    total = maximum(load(sums, row, column), early_floor)
-                    store(sums, row, column, fma(load(addend, first + row, column), share, total))
 
-        for row in range(count):
-            gain = one
-            if limit:
-                peak = splat(1e-30)
-                for column in range(0, width, LANES):
-                    peak = maximum(peak, load(sums, row, column))
-                scales[unsigned(first + row)] = largest(peak) * (one / limit)
-                gain = limit / largest(peak)
+@kernel
+def _convolve(sums: np.ndarray, block: int, edges: np.ndarray, term: tuple) -> None:
+    inputs, input_scales, words, word_scales, depth, pairs, spans = term
+    width, offsets = sums.shape[1], len(words)
+    for turn in range(offsets):
+        # The centre comes first: it reads the inputs in order, which brings them into the cache fastest.
+        offset = (turn + offsets // 2) % offsets
+        for panel in range(len(edges) - 1):
+            left = edges[panel]
+            operands = (
+                (sums, left - block * BLOCK * width),
+                width,
+                (inputs, 0),
+                inputs.strides[0] >> 2,
+                (input_scales, 0),
+                (words, (offset * width + left) * depth),
+                (word_scales, offset * width + left),
+                depth,
+                (pairs, 0),
+                spans[block, offset, 0],
+                spans[block, offset, 1],
+            )
+            multiply((edges[panel + 1] - left) // LANES, operands)
+
+
+@kernel
+def _add(sums: np.ndarray, block: int, count: int, floor: np.float32, addition: tuple) -> None:
+    addend, scales, pairs, spans, shares = addition
+    first, width, one = block * BLOCK, sums.shape[1], np.float32(1)
+    for row in range(count if floor == 0 else 0):
+        for column in range(0, width, LANES):
+            store(sums, row, column, maximum(load(sums, row, column), floor))
+    if len(spans):
+        for entry in range(spans[block, 0], spans[block, 1]):
+            source, row = pairs[unsigned(entry)] & ROW_MASK, (pairs[unsigned(entry)] >> 32) - first
+            share = shares[unsigned(entry)] * (scales[source] if len(scales) else one)
             for column in range(0, width, LANES):
-                store(values, first + row, column, times(maximum(load(sums, row, column), floor), gain))
+                store(sums, row, column, fma(load(addend, source, column), share, load(sums, row, column)))
+    elif len(addend):
+        for row in range(count):
+            source = first + row
+            share = scales[unsigned(source)] if len(scales) else one
+            for column in range(0, width, LANES):
+                store(sums, row, column, fma(load(addend, source, column), share, load(sums, row, column)))
+
+
+@kernel
+def _round(
+    sums: np.ndarray,
+    first: int,
+    count: int,
+    floor: np.float32,
+    limit: np.float32,
+    values: np.ndarray,
+    scales: np.ndarray,
+) -> None:
+    """Store the sums. For an integer format, each row's largest becomes `limit`."""
+    for row in range(count):
+        gain = np.float32(1)
+        if limit:
+            peak = splat(1e-30)
+            for column in range(0, sums.shape[1], LANES):
+                peak = maximum(peak, load(sums, row, column))
+            scales[unsigned(first + row)] = largest(peak) * (gain / limit)
+            gain = limit / largest(peak)
+        for column in range(0, sums.shape[1], LANES):
+            store(values, first + row, column, times(maximum(load(sums, row, column), floor), gain))

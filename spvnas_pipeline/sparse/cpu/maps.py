@@ -1,5 +1,6 @@
 """Neighbour maps: for each block of target voxels and each kernel offset, a list of pairs of rows."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,13 @@ ROW_MASK = (1 << 32) - 1
 class Pairs(NamedTuple):
     rows: np.ndarray
     """The source row in the low 32 bits of each entry, and the target row in the high ones."""
-    starts: np.ndarray
-    """Blocks x (offsets + 1): where in `rows` each list begins, and where the block's last one ends."""
+    spans: np.ndarray
+    """Blocks x offsets x 2: where in `rows` each list begins and ends."""
     targets: int
 
     @property
     def total(self) -> int:
-        return int((self.starts[:, -1] - self.starts[:, 0]).sum())
+        return int(np.diff(self.spans).sum())
 
 
 def block_count(rows: int) -> int:
@@ -30,26 +31,29 @@ def block_count(rows: int) -> int:
 
 
 def identity_pairs(count: int) -> Pairs:
-    rows = np.arange(0, count * (ROW_MASK + 2), ROW_MASK + 2, dtype=np.int64)
-    starts = np.arange(0, count, BLOCK)[:, None] + np.array([0, BLOCK])
-    return Pairs(rows, np.minimum(starts, count), count)
+    spans = np.arange(0, count, BLOCK)[:, None, None] + np.array([0, BLOCK])
+    return Pairs(_diagonal(count.bit_length()), np.minimum(spans, count), count)
+
+
+@cache
+def _diagonal(bits: int) -> np.ndarray:
+    return np.arange(1 << bits, dtype=np.int64) * (ROW_MASK + 2)
 
 
 def find_pairs(
     workers: Workers, source: np.ndarray, target: np.ndarray, steps: list[int], size: int
 ) -> Pairs:
     """Pair keys where source = target + step. Each `size` steps form a run along z, rising or falling."""
-    runs = np.array(steps, np.int64).reshape(-1, size)
-    offsets = np.argsort(runs, 1) + np.arange(0, len(steps), size)[:, None]
+    is_falling = steps[0] > steps[-1]
+    runs = np.array(steps[::-1] if is_falling else steps, np.int64).reshape(-1, size)
     fenced = empty((len(source) + KEYS_AT_ONCE,), np.int64)
     fenced[: len(source)], fenced[len(source) :] = source, np.iinfo(np.int64).max
     blocks = block_count(len(target))
-    rows, starts = empty((len(target) * len(steps),), np.int64), np.empty((blocks, len(steps) + 1), np.int64)
-    # Each worker's lists end with their length, and a further list holds its positions in `source`.
-    lists = empty((workers.threads, len(steps) + 1, max(BLOCK + 16, len(runs))), np.int64)
-    used = np.zeros(1, np.int64)
-    workers.run(_merge, blocks, fenced, target, np.sort(runs, 1), offsets, lists, used, rows, starts)
-    return Pairs(rows, starts, len(target))
+    rows, spans = empty((len(target) * len(steps),), np.int64), np.empty((blocks, len(steps), 2), np.int64)
+    cursors = empty((workers.threads, BLOCK + 1, len(runs)), np.int64)
+    found = empty((workers.threads, BLOCK * len(steps)), np.int64)
+    workers.run(_merge, blocks, fenced, target, runs, cursors, found, np.zeros(1, np.int64), rows, spans)
+    return Pairs(rows, spans[:, ::-1].copy() if is_falling else spans, len(target))
 
 
 @kernel
@@ -59,52 +63,50 @@ def _merge(
     source: np.ndarray,
     target: np.ndarray,
     runs: np.ndarray,
-    offsets: np.ndarray,
-    all_lists: np.ndarray,
+    all_cursors: np.ndarray,
+    all_found: np.ndarray,
     used: np.ndarray,
     rows: np.ndarray,
-    starts: np.ndarray,
+    spans: np.ndarray,
 ) -> None:
-    """Walk the sorted source keys once per run, beside the sorted target keys. Hits cost no branch."""
-    lists = all_lists[worker]
-    volume = runs.size
+    """Walk the sorted source keys once for each run, beside the sorted target keys. Hits cost no branch."""
+    cursors, found = all_cursors[worker], all_found[worker]
     for block in jobs_from(queue):
         first = block * BLOCK
-        for offset in range(volume):
-            lists[offset, BLOCK] = 0
+        count = min(BLOCK, len(target) - first)
+        # Row r + 1 of `cursors` is where each run begins for target r. The runs' searches overlap in time.
         for run in range(len(runs)):
             low, high = 0, len(source) - KEYS_AT_ONCE
             while low < high:
                 middle = (low + high) >> 1
-                if source[middle] < target[first] + runs[run, 0]:
-                    low = middle + 1
-                else:
-                    high = middle
-            lists[volume, run] = low
-
-        for row in range(first, min(first + BLOCK, len(target))):
-            key = target[unsigned(row)]
+                is_below = source[middle] < target[first] + runs[run, 0]
+                low, high = (middle + 1, high) if is_below else (low, middle)
+            cursors[0, run] = low
+        for row in range(count):
+            key = target[unsigned(first + row)]
             for run in range(len(runs)):
-                position, passed = lists[unsigned(volume), run], KEYS_AT_ONCE
+                position, passed = cursors[row, run], KEYS_AT_ONCE
                 while passed == KEYS_AT_ONCE:
                     passed = count_below(source, position, key + runs[run, 0])
                     position += passed
-                lists[unsigned(volume), run] = position
-                for z in range(runs.shape[1]):
-                    which = unsigned(offsets[run, z])
-                    length = lists[which, BLOCK]
-                    hit = source[unsigned(position)] == key + runs[run, z]
-                    lists[which, unsigned(length)] = position + (row << 32)
-                    lists[which, BLOCK] = length + hit
-                    position += hit
+                cursors[unsigned(row + 1), run] = position
 
-        total = 0
-        for offset in range(volume):
-            total += lists[offset, BLOCK]
-        start = claim(used, total)
-        for offset in range(volume):
-            starts[block, offset] = start
-            for i in range(lists[offset, BLOCK]):
-                rows[unsigned(start + i)] = lists[offset, i]
-            start += lists[offset, BLOCK]
-        starts[block, volume] = start
+        length = 0
+        for run in range(len(runs)):
+            for z in range(runs.shape[1]):
+                offset, step = run * runs.shape[1] + z, runs[run, z]
+                spans[block, offset, 0] = length
+                for row in range(count):
+                    position = cursors[unsigned(row + 1), run]
+                    hit = source[unsigned(position)] == target[unsigned(first + row)] + step
+                    found[unsigned(length)] = position + ((first + row) << 32)
+                    cursors[unsigned(row + 1), run] = position + hit
+                    length += hit
+                spans[block, offset, 1] = length
+
+        start = claim(used, length)
+        for entry in range(length):
+            rows[unsigned(start + entry)] = found[entry]
+        for offset in range(runs.size):
+            spans[block, offset, 0] += start
+            spans[block, offset, 1] += start

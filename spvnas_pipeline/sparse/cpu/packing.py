@@ -46,6 +46,6 @@ def pack_kernel(kernel: np.ndarray, precision: str) -> Packed:
     grouped = kernel.reshape(offsets, depth, form.per_word, width).swapaxes(2, 3)
     words = empty((offsets, depth * width), np.int32)
     for left, right in pairwise(panel_edges(width)):
-        panel = words[:, left * depth : right * depth].view(form.weight)
+        panel: np.ndarray = words[:, left * depth : right * depth].view(form.weight)
         panel.reshape(offsets, depth, right - left, form.per_word)[...] = grouped[:, :, left:right]
     return Packed(words, np.ascontiguousarray(scales), depth)

@@ -7,21 +7,28 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from math import prod
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numba
 import numpy as np
 from numba import types
 from numba.core.imputils import RefType, iternext_impl
-from numba.extending import intrinsic, lower_builtin, register_model
+from numba.extending import lower_builtin, register_model
+
+intrinsic: Any = numba.extending.intrinsic  # Its stub does not know that callers omit the first argument.
 
 CACHE_LINE = 64
+_SOURCE_CHECKSUM = crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 _free_buffers: dict[int, list[memoryview]] = defaultdict(list)
 
 
 def kernel(function: Callable) -> Any:
     """Compile on first use. Kernels allocate nothing, so they do without Numba's reference counting."""
-    options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    # Numba notices edits only to a kernel's own file. Its name keys the cache, so that gets the others' sum.
+    function.__qualname__ += f"_{_SOURCE_CHECKSUM:08x}"
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
@@ -43,8 +50,8 @@ class Jobs(types.SimpleIteratorType):
     pass
 
 
-register_model(Jobs)(lambda manager, jobs: manager.lookup(_QUEUE))
 _QUEUE = types.Array(types.int64, 1, "C")
+register_model(Jobs)(lambda manager, jobs: manager.lookup(_QUEUE))
 
 
 @intrinsic
@@ -101,14 +108,11 @@ def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     try:
         memory = free.pop()
     except IndexError:
-        memory = aligned(np.empty((1 << size_class) + CACHE_LINE, np.uint8)).data
+        fresh = np.empty((1 << size_class) + CACHE_LINE, np.uint8)
+        memory = fresh[-fresh.ctypes.data % CACHE_LINE :].data
     flat = np.frombuffer(memory, dtype, count)
     weakref.finalize(flat, free.append, memory).atexit = False
     return flat.reshape(shape)
-
-
-def aligned(memory: np.ndarray) -> np.ndarray:
-    return memory[-memory.ctypes.data % CACHE_LINE :]
 
 
 def zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

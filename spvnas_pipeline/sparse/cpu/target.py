@@ -52,11 +52,17 @@ class Target:
 
     @property
     def automatic_precision(self) -> str:
-        return "int16" if self.dot_instruction("int16") else "fp32"
+        """int16 is as fast as bf16 and about twenty times as exact; int8 changes too many labels."""
+        return "int16" if self.pair_product_instruction else "fp32"
 
     def tile_rows(self, vectors: int) -> int:
         """As many rows as leave registers for the weights and one input; each also needs a pointer."""
         return min(8, (self.registers - vectors - 1) // vectors)
+
+    @property
+    def pair_product_instruction(self) -> str | None:
+        """The LLVM intrinsic that does for int16 what `dot_instruction` does, short of accumulating."""
+        return {16: "llvm.x86.avx512.pmaddw.d.512", 8: "llvm.x86.avx2.pmadd.wd"}.get(self.lanes)
 
     def dot_instruction(self, precision: str) -> str | None:
         """The LLVM intrinsic that multiplies and accumulates words of this precision, if there is one."""
@@ -72,7 +78,8 @@ class Target:
 
 def _host() -> Target:
     """The processor that Numba compiles for, which `NUMBA_CPU_FEATURES` can restrict."""
-    listed = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    restricted = vars(config)["CPU_FEATURES"]
+    listed = codegen.get_host_cpu_features() if restricted is None else restricted
     return Target(frozenset(name[1:] for name in listed.split(",") if name.startswith("+")))
 
 

@@ -12,14 +12,14 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from spvnas_pipeline.sparse.cpu.runtime import intrinsic
 from spvnas_pipeline.sparse.cpu.target import FORMATS, HOST, PRECISION_OF, Target
-from spvnas_pipeline.sparse.cpu.vectors import F32, I32, I64, broadcast, call, multiply_add, vector_at
+from spvnas_pipeline.sparse.cpu.vectors import F32, I16, I32, I64, broadcast, call, multiply_add, vector_at
 
 
 class Tile:
-    """Emits the code for tiles that are `vectors` wide. Pointers address, and strides count, 32-bit words."""
+    """Emits tiles that are `vectors` wide. Pointers address, and strides count, 32-bit words."""
 
     def __init__(self, builder: Any, target: Target, precision: str, vectors: int) -> None:
         self.builder, self.target, self.precision, self.vectors = builder, target, precision, vectors
@@ -27,7 +27,7 @@ class Tile:
         self.is_integer = FORMATS[precision].activation_limit > 0
 
     def multiply(self, *operands: Any) -> None:
-        """sums[target] += inputs[source] @ weights for each pair, in whole tiles and then one for the rest."""
+        """sums[target] += inputs[source] @ weights for each pair, in whole tiles and then a half one."""
         builder = self.builder
         *arrays, begin, end = operands
         rows = self.target.tile_rows(self.vectors)
@@ -71,7 +71,7 @@ class Tile:
             builder.store(results[r, v], self._address(sum_rows[r], v), align=4)
 
     def correlate(self, *operands: Any) -> None:
-        """sums += inputs[source].T @ gradients[target] over the pairs: the gradient of `multiply`'s weights."""
+        """sums += inputs[source].T @ gradients[target] over the pairs: the weights' gradient."""
         sums, stride, inputs, input_stride, gradients, depth, pairs, begin, end = operands
         builder = self.builder
         rows = 8 if self.target.tile_rows(self.vectors) == 8 else 4  # Both divide the padded channels.
@@ -105,6 +105,9 @@ class Tile:
         operands = [builder.bitcast(operand, self.words) for operand in (activations, weights)]
         if instruction := self.target.dot_instruction(self.precision):
             return call(builder, instruction, total.type, total, *operands)
+        if self.precision == "int16" and (instruction := self.target.pair_product_instruction):
+            halves = [builder.bitcast(x, ir.VectorType(I16, 2 * self.target.lanes)) for x in operands]
+            return builder.add(total, call(builder, instruction, self.words, *halves))
         bits = 32 // FORMATS[self.precision].per_word
         for part in range(0, 32, bits):
             a, w = (builder.shl(operand, self._constant(part)) for operand in operands)
@@ -141,7 +144,7 @@ class Tile:
 def tile_function(
     module: Any, target: Target, precision: str, vectors: int, emit: Callable, kinds: list
 ) -> Any:
-    """Add a function to `module` whose body is `emit`, a method of `Tile`, and whose arguments are `kinds`."""
+    """Add to `module` a function with arguments of `kinds`, whose body is `emit`, a method of `Tile`."""
     name = module.get_unique_name(f"{emit.__name__}_{precision}_{vectors}")
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), kinds), name)
     function.attributes.add("noinline")  # The tile needs every register to itself.
@@ -152,14 +155,14 @@ def tile_function(
 
 
 def _dispatch(emit: Callable, precision: str, operands: Any) -> Any:
-    """The body of an intrinsic that runs the tile of the width given. An (array, offset) becomes a pointer."""
+    """An intrinsic that runs the tile of the width given. An (array, offset) becomes a pointer."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = []
         for kind, value in zip(operands, cgutils.unpack_tuple(builder, arguments[1]), strict=True):
-            if isinstance(kind, types.BaseTuple):
+            if isinstance(kind, types.Tuple):
                 array, offset = cgutils.unpack_tuple(builder, value)
-                data = context.make_array(kind[0])(context, builder, array).data
+                data = context.make_array(kind.types[0])(context, builder, array).data
                 value = builder.gep(builder.bitcast(data, F32.as_pointer()), [offset])
             values.append(value)
         for vectors in range(1, HOST.tile_vectors + 1):
