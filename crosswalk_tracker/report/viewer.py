@@ -36,15 +36,15 @@ def open_viewer(settings: Settings, window: bool, path: Path | None) -> Iterator
     except ImportError:
         raise InputError("viewing needs Rerun: pip install 'crosswalk_perception[view]'") from None
 
+    stream = rerun.RecordingStream("crosswalk_perception")
     sinks = [rerun.FileSink(path)] if path else []
     if window:
         if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             raise InputError("--view needs a display; use --save-view, and open the file with `rerun`")
         # The environment need not be activated, so the viewer may not be on the PATH.
         program = shutil.which("rerun", path=Path(rerun_cli.__file__).parent)
-        rerun.spawn(connect=False, hide_welcome_screen=True, executable_path=program)
+        rerun.spawn(recording=stream, connect=False, hide_welcome_screen=True, executable_path=program)
         sinks.append(rerun.GrpcSink())
-    stream = rerun.RecordingStream("crosswalk_perception")
     stream.set_sinks(*sinks)
     try:
         yield Viewer(rerun, stream, settings)
