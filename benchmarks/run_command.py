@@ -46,9 +46,7 @@ def main() -> None:
         measure(*run, bags[min(bags)])  # fills the kernel cache
         for seconds, bag in bags.items():
             took_s, peak_mb = measure(*run, bag)
-            print(
-                f"run, {seconds:g} s drive: {took_s:.1f} s, {seconds / took_s:.1f}x real time, {peak_mb:.0f} MB"
-            )
+            print(f"run on {seconds:g} s: {seconds / took_s:.1f}x real time, {peak_mb:.0f} MB")
 
 
 if __name__ == "__main__":
