@@ -5,7 +5,7 @@
   <description>Distance to the next zebra crossing every 5 ms, and a label for every LiDAR point.</description>
   <maintainer email="maintainers@example.com">The crosswalk_perception maintainers</maintainer>
   <license>Apache-2.0</license>
-  <license file="spvnas_pipeline/bundled/README.md">CC-BY-NC-SA-4.0</license>
+  <license file="spvnas_pipeline/bundled/MODEL_CARD.md">CC-BY-NC-SA-4.0</license>
 
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>

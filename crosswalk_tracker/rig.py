@@ -4,6 +4,7 @@ Nothing here is ever guessed. What is missing raises an error that names the par
 """
 
 import dataclasses
+import re
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from perception_io.readings import Motion
 from perception_io.transforms import OPTICAL, StaticTransforms, pose_matrix
 
 STEEPEST_AXIS = 0.7  # no road camera looks up by 45 degrees, but the z axis of its body frame does
+FRAME_WORDS = {"camera": "optical", "lidar": "lidar|velodyne|ouster|hesai|pandar|livox"}
 
 
 class Rig:
@@ -41,8 +43,7 @@ class Rig:
         if mount := self.settings.sensor(sensor).mount:
             base_from_body = pose_matrix(mount.xyz_m, np.radians(mount.rpy_deg))
             return base_from_body @ OPTICAL if is_camera else base_from_body
-        if not frame_id and sensor in self._infos:
-            frame_id = frame_name(self._infos[sensor].header.frame_id)
+        frame_id = frame_id or self._unnamed_frame(sensor)
         try:
             base_from_sensor = self._transforms.lookup(self._base, frame_id)
         except InputError as error:
@@ -87,6 +88,16 @@ class Rig:
             angular_radps=angular_radps,
             odom_from_child=None if pose is None else pose @ np.linalg.inv(base_from_child),
         )
+
+    def _unnamed_frame(self, sensor: str) -> str:
+        """The frame of a sensor whose headers name none, if its CameraInfo or the frames' names settle it."""
+        if sensor in self._infos and (named := frame_name(self._infos[sensor].header.frame_id)):
+            return named
+        kind = self._kinds[sensor]
+        fitting = [frame for frame in self._transforms.frames if re.search(FRAME_WORDS[kind], frame.lower())]
+        if len(fitting) != 1 or list(self._kinds.values()).count(kind) > 1:
+            raise InputError(f"its header names no frame; set sensors.{sensor}.mount")
+        return fitting[0]
 
 
 def _given_camera(sensor: Sensor) -> CameraModel | None:

@@ -14,6 +14,7 @@ Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.")
 ]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the results.")]
+View = Annotated[bool, typer.Option("--view", help="Show it in a Rerun window; needs the `view` extra.")]
 Workers = Annotated[int, typer.Option("--workers", min=0, help="Processes to use; 0 for one a core.")]
 
 Calibration = Annotated[

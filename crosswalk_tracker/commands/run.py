@@ -21,14 +21,14 @@ def run(
     segment: Annotated[bool, typer.Option("--segment", help="Also label every LiDAR point.")] = False,
     write_bag: Annotated[bool, typer.Option("--write-bag", help="Write the output topics as a bag.")] = False,
     video: Annotated[bool, typer.Option("--video", help="Write an annotated video of each camera.")] = False,
-    view: Annotated[bool, typer.Option("--view", help="Show it in a Rerun window as it runs.")] = False,
+    view: options.View = False,
     save_view: Annotated[bool, typer.Option("--save-view", help="Write view.rrd, for Rerun.")] = False,
     calibration: options.Calibration = None,
     fov: options.Fov = None,
     camera_height: options.CameraHeight = None,
     camera_pitch: options.CameraPitch = None,
     fps: options.Fps = None,
-    workers: Annotated[int, typer.Option(min=0, help="Processes for many recordings; 0 is one a core.")] = 0,
+    workers: options.Workers = 0,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this Ray cluster instead.")] = None,
     params: options.Params = None,
     schedule: options.Schedule = None,
@@ -41,7 +41,7 @@ def run(
 
     camera = options.camera_overrides(calibration, fov, camera_height, camera_pitch)
     settings = load(params, schedule, [*camera, *(overrides or ())])
-    found = find_recordings(recordings)
+    found = find_recordings(recordings, out)
 
     from crosswalk_tracker.offline.fleet import run_drives
     from crosswalk_tracker.offline.run import run_drive

@@ -12,13 +12,12 @@ import numpy as np
 from crosswalk_tracker.evaluation.distances import FALSE_M, Sample, Score, read_truth, score
 from crosswalk_tracker.evaluation.scenes import picture_of
 from crosswalk_tracker.offline.clock import Execution, VirtualClock, play
-from crosswalk_tracker.offline.run import _learn_rig
+from crosswalk_tracker.offline.playback import records_for
 from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.topics import assign_topics, input_topics
+from crosswalk_tracker.topics import assign_topics
 from crosswalk_tracker.tracking.estimate import Estimate, ahead_m
 from perception_io.bags import Bag
 from perception_io.chart import BLUE, GREY, RED, Chart
-from perception_io.console import progress
 from perception_io.errors import InputError
 from perception_io.page import Page, jpeg
 
@@ -74,10 +73,8 @@ def _play(
     drive: Path, bag: Bag, truth: dict[int, list[float]], settings: Settings, sensors: list[str]
 ) -> Result:
     result, clock = Result(drive.resolve().name, " + ".join(sensors)), VirtualClock(settings)
-    _learn_rig(bag, clock)
     left_out = {settings.sensor(name).topic for name in settings.sensor_kinds() if name not in sensors}
-    topics = [topic for topic in input_topics(settings, bag.types) if topic not in left_out]
-    records = progress(bag.messages(topics), result.drive, sum(bag.topics[t].count for t in topics))
+    records = (record for record in records_for(clock, bag, result.drive) if record.topic not in left_out)
 
     stamps_ns: Iterator[int] = (
         iter(sorted(truth)) if truth else itertools.count(bag.start_ns, UNLABELLED_PERIOD_NS)

@@ -7,6 +7,7 @@ from typing import Any
 
 from crosswalk_tracker.offline.clock import VirtualClock, play
 from crosswalk_tracker.offline.footage import Footage, open_source
+from crosswalk_tracker.offline.playback import records_for
 from crosswalk_tracker.offline.sinks import AnnotatedVideos, Display, OutputBag, Sink
 from crosswalk_tracker.offline.source import RecordLike, Source
 from crosswalk_tracker.offline.tables import open_tables
@@ -15,14 +16,13 @@ from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.report.document import write_report
 from crosswalk_tracker.report.viewer import open_viewer
 from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.topics import assign_topics, input_topics, rig_topics
+from crosswalk_tracker.topics import assign_topics
 from perception_io.bag_writer import BagWriter
 from perception_io.bags import Bag
-from perception_io.console import progress
 from perception_io.errors import InputError
+from perception_io.memory import keep_large_buffers
 from perception_io.outputs import replacing
 from perception_io.parameters import dump_settings
-from perception_io.topics import TF_MESSAGE
 
 
 def run_drive(
@@ -37,6 +37,7 @@ def run_drive(
     save_view: bool = False,
 ) -> dict[str, Any]:
     """Write the tables, the report and the settings used, and return a summary of the drive."""
+    keep_large_buffers()
     with ExitStack() as stack:
         source = stack.enter_context(open_source(path, fps))
         settings = _settings_for(source, settings, segment)
@@ -61,21 +62,17 @@ def run_drive(
             readers.append(Segmentation(clock, sinks).add)
 
         def records() -> Iterator[RecordLike]:
-            topics = input_topics(settings, source.types)
-            total = sum(source.topics[topic].count for topic in topics)
-            for record in progress(source.messages(topics), path.name, total):
+            for record in records_for(clock, source, path.name):
                 yield record
                 for read in readers:
                     read(record)
 
-        _learn_rig(source, clock)
         for event in play(records(), clock):
             for sink in sinks:
                 sink.add(event)
         if not collector.frames_seen:
-            raise InputError(
-                f"{path}: no frame could be used; {', '.join([*clock.problems, *source.problems])}"
-            )
+            commonest = max(clock.problems, key=clock.problems.__getitem__, default="none was readable")
+            raise InputError(f"{path}: no frame could be used; {commonest}")
         for problem in (*source.problems, *collector.notes):
             clock.note(problem)
         dropped = [f"{count} frames of {name} found no free row" for name, count in clock.dropped.items()]
@@ -98,15 +95,6 @@ def _settings_for(source: Source, settings: Settings, segment: bool) -> Settings
         if not (settings.sensor(name).has_lens and settings.sensor(name).mount):
             raise InputError("distances from footage need --camera-height, and --fov or --calibration")
     return settings
-
-
-def _learn_rig(source: Source, clock: VirtualClock) -> None:
-    """Transforms and calibration hold from the start, even if the recorder wrote them after some frames."""
-    for topic in rig_topics(clock.settings, source.types):
-        for record in source.messages([topic]):
-            clock.learn(record)
-            if record.type != TF_MESSAGE:
-                break
 
 
 def _frame_rates(source: Bag | Footage, settings: Settings) -> dict[str, float]:

@@ -14,7 +14,7 @@ from crosswalk_tracker.outputs.detections import detections_message
 from crosswalk_tracker.outputs.estimates import estimate_messages
 from crosswalk_tracker.outputs.markers import in_words, markers_message
 from crosswalk_tracker.outputs.topics import DETECTIONS, MARKER_PERIOD_NS, MARKERS, Output, labelled_points
-from crosswalk_tracker.report.collector import Collector
+from crosswalk_tracker.report.screen import Screen
 from crosswalk_tracker.settings import Settings
 from crosswalk_tracker.tracking.estimate import Estimate
 from perception_io.bag_writer import BagWriter
@@ -43,7 +43,7 @@ class Sink(Protocol):
 class Display:
     """Feeds the report or the viewer."""
 
-    def __init__(self, target: Collector, settings: Settings) -> None:
+    def __init__(self, target: Screen, settings: Settings) -> None:
         self._target = target
         self._tracker = next(name for name, row in settings.schedule.items() if row.task == "tracker")
         self._tick_ns = settings.tracker_row.execution_ns

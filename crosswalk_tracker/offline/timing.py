@@ -6,10 +6,11 @@ from collections import defaultdict
 import numpy as np
 
 from crosswalk_tracker.offline.clock import Execution, VirtualClock, play
+from crosswalk_tracker.offline.playback import records_for
 from crosswalk_tracker.offline.source import Source
 from crosswalk_tracker.schedule.table import Row
 from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.topics import assign_topics, input_topics
+from crosswalk_tracker.topics import assign_topics
 
 LONGEST_NS = 3_000_000_000  # of the recording: about 90 frames and 30 scans
 
@@ -27,7 +28,7 @@ def measure_task_ms(source: Source, settings: Settings) -> dict[str, float]:
         task.warm_up()
     times_ms = defaultdict(list)
     first_ns = None
-    for event in play(source.messages(input_topics(settings, source.types)), clock):
+    for event in play(records_for(clock, source, "timing"), clock):
         if isinstance(event, Execution):
             times_ms[whole_tasks[event.row].task].append(sum(clock.tasks[event.row].stage_ms.values()))
             continue

@@ -68,3 +68,11 @@ def test_odometry_of_another_frame_is_moved_to_the_base():
     motion = rig_with(imu=((2, 0, 0), QUARTER_LEFT)).base_motion(build(ODOMETRY, fields))
     np.testing.assert_allclose(motion.linear_mps, 0, atol=1e-12)
     np.testing.assert_allclose(motion.odom_from_child, np.eye(4), atol=1e-12)
+
+
+def test_an_empty_frame_name_passes_only_where_one_frame_fits():
+    lidar, imu = ((1, 0, 2), LEVEL), ((0, 0, 0.5), LEVEL)
+    assert rig_with(lidar_top=lidar, imu=imu).base_from("lidar", "")[2, 3] == 2
+    for links in ({"imu": imu}, {"lidar_left": lidar, "lidar_right": lidar}):
+        with pytest.raises(InputError, match="names no frame"):
+            rig_with(**links).base_from("lidar", "")
