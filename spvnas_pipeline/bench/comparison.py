@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import mean
+from statistics import median
 
 import numpy as np
 
 from perception_io.console import print_table, progress
 from perception_io.errors import InputError
-from spvnas_pipeline.bench.measure import STAGES, arithmetic_limit_gmacs, median_ms, peak_memory_mb, stage_ms
+from spvnas_pipeline.bench.measure import STAGES, arithmetic_limit_gmacs, peak_memory_mb, stage_ms, typical_ms
 from spvnas_pipeline.models.wiring import parameter_count
 from spvnas_pipeline.segmenter import Segmenter
 
@@ -54,20 +54,20 @@ class Comparison:
 
 
 def compare(
-    segmenters: dict[str, Segmenter], scans: Sequence[np.ndarray], calls: int, peers: bool
+    segmenters: dict[str, Segmenter], scans: Sequence[np.ndarray], passes: int, peers: bool
 ) -> Comparison:
     """Time segmenters of one model, named by the precision asked for, from points to labels."""
     first = next(iter(segmenters.values()))
     if not all(macs := [first.macs(points) for points in scans]):
         raise InputError(f"scan {macs.index(0) + 1} has no points to time")
-    gmacs = mean(macs) / 1e9
+    gmacs = median(macs) / 1e9
     for segmenter in progress(segmenters.values(), "compiling"):
         segmenter.warm_up()
     before_mb = peak_memory_mb()
     ours = [
         Timing(
             f"{asked} ({segmenter.precision})" if asked == "auto" else asked,
-            median_ms(segmenter.predict, scans, calls),
+            typical_ms(segmenter.predict, scans, passes),
         )
         for asked, segmenter in progress(segmenters.items(), "timing")
     ]
@@ -75,24 +75,15 @@ def compare(
     for timing, segmenter in zip(ours, segmenters.values(), strict=True):
         if (segmenter.backend, segmenter.device) == ("native", "cpu"):
             limit = arithmetic_limit_gmacs(segmenter.workers, segmenter.precision)
-            timing.share_of_limit, timing.stage_ms = (
-                1e3 * gmacs / timing.ms / limit,
-                stage_ms(segmenter, scans),
-            )
+            timing.share_of_limit = 1e3 * gmacs / timing.ms / limit
+            timing.stage_ms = stage_ms(segmenter, scans)
 
     others = []
     if peers:  # They come last, because their idle threads spin.
         from spvnas_pipeline.bench.peers import installed_peers
 
         found = list(installed_peers(first.model, first.workers.threads))
-        others = [Timing(name, median_ms(label, scans, calls)) for name, label in progress(found, "peers")]
-    points = round(mean(map(len, scans)))
-    return Comparison(
-        parameter_count(first.model.architecture),
-        points,
-        gmacs,
-        first.workers.threads,
-        added_mb,
-        ours,
-        others,
-    )
+        others = [Timing(name, typical_ms(label, scans, passes)) for name, label in progress(found, "peers")]
+    points = round(median(map(len, scans)))
+    parameters = parameter_count(first.model.architecture)
+    return Comparison(parameters, points, gmacs, first.workers.threads, added_mb, ours, others)

@@ -23,7 +23,9 @@ def bench(
     device: Device = "auto",
     backend: Backend = "native",
     threads: Threads = 0,
-    calls: Annotated[int, typer.Option(min=1, help="Timed calls of each engine.")] = 8,
+    passes: Annotated[
+        int, typer.Option(min=2, help="Passes over the scans; the best time of each counts.")
+    ] = 3,
     peers: Annotated[bool, typer.Option(help="Also time spconv and MinkowskiEngine, if installed.")] = True,
 ) -> None:
     """Time a model from points to labels: by stage, against the arithmetic limit and beside the peers."""
@@ -43,4 +45,4 @@ def bench(
     clouds = [read_scan(path).points() for path in scans or ()] or [
         street_scan(seed) for seed in range(GENERATED_SCANS)
     ]
-    compare(segmenters, clouds, calls, peers).show()
+    compare(segmenters, clouds, passes, peers).show()

@@ -99,7 +99,7 @@ def _group_count(values: Tensor, index: Tensor, count: int | None) -> int:
         raise InputError(
             f"need N x C values and N integer indices, not {[*values.shape]} and {[*index.shape]}"
         )
-    needed = int(index.max()) + 1 if len(index) else 0
-    if len(index) and (index.min() < 0 or (count is not None and count < needed)):
+    lowest, highest = map(int, index.aminmax()) if len(index) else (0, -1)
+    if lowest < 0 or (count is not None and count <= highest):
         raise InputError("indices must lie between 0 and count - 1")
-    return needed if count is None else count
+    return highest + 1 if count is None else count

@@ -104,14 +104,14 @@ def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An aligned array whose memory is reused once it is dropped: fresh pages cost more than most layers."""
     count = prod(shape)
     size_class = max(count * np.dtype(dtype).itemsize, CACHE_LINE).bit_length()
-    free = _free_buffers[size_class]
     try:
-        memory = free.pop()
+        # Scans vary in size, so a buffer of the next class serves before a fresh one is taken.
+        memory = (_free_buffers[size_class] or _free_buffers[size_class + 1]).pop()
     except IndexError:
         fresh = np.empty((1 << size_class) + CACHE_LINE, np.uint8)
         memory = fresh[-fresh.ctypes.data % CACHE_LINE :].data
     flat = np.frombuffer(memory, dtype, count)
-    weakref.finalize(flat, free.append, memory).atexit = False
+    weakref.finalize(flat, _free_buffers[len(memory).bit_length() - 1].append, memory).atexit = False
     return flat.reshape(shape)
 
 

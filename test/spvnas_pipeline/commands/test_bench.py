@@ -8,7 +8,7 @@ from spvnas_pipeline.cli import app
 
 def test_bench_reports_each_precision_by_stage(tmp_path):
     street_scan(0, 16, 200).tofile(tmp_path / "scan.bin")
-    arguments = ["bench", str(tmp_path / "scan.bin"), "--cr", "0.125", "--calls", "1", "--no-peers"]
+    arguments = ["bench", str(tmp_path / "scan.bin"), "--cr", "0.125", "--no-peers"]
     report = CliRunner().invoke(app, [*arguments, "--device", "cpu"], catch_exceptions=False).stdout
     assert "3,200 points" in report and "GMAC" in report and "peak memory" in report
     assert re.findall(r"^(fp32|auto).* [\d.]+ +\d+%(?: +[\d.]+){5}$", report, re.MULTILINE) == [
