@@ -71,7 +71,7 @@ class Bench:
             # Taking messages is put off where possible, so that the measurement adds little load.
             self._ticks += self._tracks.drain()
             self._frames += self._detections.drain()
-            for status in (status for got in self._reports.drain() for status in got.message.status):
+            for status in (status for got in self._reports.drain() for status in got.message().status):
                 self.status[diagnostics.row_of(status)] = diagnostics.values_of(status)
         self.ended_ns = time.time_ns()
         return time.monotonic() - start_s
@@ -79,7 +79,7 @@ class Bench:
     def settle(self):
         """Wait until every row is ready and frames flow."""
         self.run(60, lambda: not self.graph.workspace.starting())
-        if self.run(8, lambda: len(self.frames("camera")) > 20) >= 8:
+        if self.run(8, lambda: len(self._frames) > 30) >= 8:
             sys.exit("no frames are processed")
         self.run(1.5)
         self.begin()
@@ -87,13 +87,13 @@ class Bench:
     def frames(self, sensor):
         """The stamp of each processed frame."""
         sensors = sorted(self.graph.settings.sensor_kinds())
-        seen = (decode_detections(got.message, sensors) for got in self._frames)
+        seen = (decode_detections(got.message(), sensors) for got in self._frames)
         return np.array([observation.stamp_ns for observation in seen if observation.sensor == sensor])
 
     def lateness_ms(self):
         """Of each tick's stamp, against the first slot after the tick before, so a skipped slot counts."""
         epoch_ns = time.time_ns() - time.monotonic_ns()
-        starts_ns = [stamp_ns(got.message.header) - epoch_ns for got in self._ticks]
+        starts_ns = [stamp_ns(got.message().header) - epoch_ns for got in self._ticks]
         row = self.graph.settings.tracker_row
         return np.array([b - row.next_slot_ns(a + 1) for a, b in zip(starts_ns, starts_ns[1:])]) / 1e6  # noqa: B905, RUF007
 
@@ -101,8 +101,8 @@ class Bench:
         """From each image's publication to the arrival of the first tick whose track has seen it."""
         epoch_ns, used_ns, arrived_ns = time.time_ns() - time.monotonic_ns(), [], []
         for got in self._ticks:
-            if (tracks := cloud_records(got.message)).size:
-                used_ns.append(stamp_ns(got.message.header) - int(float(tracks["age_ms"].min()) * 1e6))
+            if (tracks := cloud_records(got.message())).size:
+                used_ns.append(stamp_ns(got.message().header) - int(float(tracks["age_ms"].min()) * 1e6))
                 arrived_ns.append(got.arrived_ns + epoch_ns)
         images_ns = self.frames("camera")
         first = np.searchsorted(np.maximum.accumulate(used_ns), images_ns - 10_000)

@@ -31,10 +31,10 @@ DISTINCT = 11  # messages that each sensor cycles through, so that its picture i
 def driver(node, stop, spec):
     from crosswalk_tracker.simulation.drive import Drive
     from crosswalk_tracker.simulation.spec import DriveSpec
-    from perception_io.ros import realtime
+    from perception_io.memory import keep_large_buffers
     from perception_io.ros.ports import message_class, qos
 
-    realtime.keep_large_buffers()  # as a driver in C++ would reuse its buffers
+    keep_large_buffers()  # as a driver in C++ would reuse its buffers
     spec = json.loads(spec)
     speed_up = spec.pop("speed_up", 1)
     standing = {"speed_kmh": 0, "crossings_m": (20,), "pitching_deg": 0, "cars": 0, "jpeg": False}

@@ -1,31 +1,44 @@
 """The segmentation row: a cloud in, and the same cloud out with a label on every point."""
 
+import time
 from concurrent import futures
 from typing import Any
 
+from perception_io.headers import NS_PER_S, stamp_ns
+from perception_io.messages import header, serialize
 from perception_io.ros import realtime
 from perception_io.ros.diagnostics import OK, WARN
 from perception_io.ros.feeds import Frames, Refusals
-from perception_io.ros.node import Job, RowNode
-from perception_io.ros.ports import Outlet
+from perception_io.ros.node import Job, RowNode, Slots
+from perception_io.ros.ports import message_class, qos
 from perception_io.topics import POINT_CLOUD
 from spvnas_pipeline.labelled import labelled_cloud
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.settings import SegmentationSettings
+
+LONGEST_HOLD_NS = 5_000_000
+TICK_S = 0.0003  # what the tracker takes to publish
 
 
 class SegmentationJob(Job):
     """Computes in a thread of its own, which alone gives way to other work.
 
     The thread that takes and publishes keeps its priority, because it holds locks in shared memory
-    that other processes wait for.
+    that other processes wait for. `beat` is the tracker's row.
     """
 
     def __init__(
-        self, node: RowNode, settings: SegmentationSettings, frames: Frames, output: str, idle: bool
+        self,
+        node: RowNode,
+        settings: SegmentationSettings,
+        frames: Frames,
+        output: str,
+        beat: Slots,
+        idle: bool,
     ) -> None:
         self._node, self._settings, self._frames, self._idle = node, settings, frames, idle
-        self._outlet = Outlet(node, output, POINT_CLOUD)
+        self._publisher = node.create_publisher(message_class(POINT_CLOUD), output, qos(depth=1))
+        self._beat = beat
         self._refusals = Refusals()
         self._pool = futures.ThreadPoolExecutor(1)
 
@@ -48,12 +61,15 @@ class SegmentationJob(Job):
         self._frames.wait(timeout_s)
 
     def step(self) -> bool:
-        message = self._frames.take()
-        if message is None:
+        received = self._frames.take()
+        if received is None:
             return False
         with self._refusals:
-            fields: dict[str, Any] = self._pool.submit(labelled_cloud, self._segmenter, message).result()
-            self._outlet.publish(fields | {"header": message.header})
+            cdr = self._pool.submit(self._label, received.message()).result()
+            # A subscriber needs milliseconds to take a cloud. Just after a tick, it has them to spare.
+            now_ns = time.monotonic_ns()
+            time.sleep(min(self._beat.next_slot_ns(now_ns) - now_ns, LONGEST_HOLD_NS) / NS_PER_S + TICK_S)
+            self._publisher.publish(cdr)
         return True
 
     def report(self) -> tuple[bytes, list[str], dict[str, object]]:
@@ -65,3 +81,7 @@ class SegmentationJob(Job):
         segmenter = Segmenter.from_settings(self._settings)
         segmenter.warm_up()
         return segmenter
+
+    def _label(self, message: Any) -> bytes:
+        stamped = {"header": header(stamp_ns(message.header), message.header.frame_id)}
+        return bytes(serialize(POINT_CLOUD, stamped | labelled_cloud(self._segmenter, message)))

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from crosswalk_tracker.commands.options import Overrides, Params, Schedule
+from crosswalk_tracker.commands.options import Overrides, Params, Schedule, View
 
 
 def launch(
@@ -26,6 +26,10 @@ def launch(
         list[str] | None, typer.Option(metavar="FROM:=TO", help="A ROS remapping; may be repeated.")
     ] = None,
     segmentation: Annotated[bool, typer.Option(help="Run the table's segmentation rows.")] = True,
+    view: View = False,
+    save_view: Annotated[
+        Path | None, typer.Option(metavar="FILE.rrd", help="Record the view for later.")
+    ] = None,
     describe: Annotated[
         bool, typer.Option(hidden=True, help="Print the processes for a launch file.")
     ] = False,
@@ -62,7 +66,11 @@ def launch(
             graph = vehicle_graph(settings, domain, rules)
         if describe:
             print(graph.to_json())
-            return
-        with Supervisor(graph.processes, graph.workspace) as supervisor:
-            while supervisor.poll():
-                time.sleep(0.1)
+        elif view or save_view:
+            from crosswalk_tracker.report.live import view_graph
+
+            view_graph(graph, view, save_view)
+        else:
+            with Supervisor(graph.processes, graph.workspace) as supervisor:
+                while supervisor.poll():
+                    time.sleep(0.1)

@@ -35,7 +35,12 @@ def make_job(node: RowNode, settings: Settings) -> Job:
 
         output = labelled_points(row.sensor).topic
         return SegmentationJob(
-            node, settings.segmentation, frames, output, settings.realtime.idle_segmentation
+            node,
+            settings.segmentation,
+            frames,
+            output,
+            settings.tracker_row,
+            settings.realtime.idle_segmentation,
         )
 
     from crosswalk_tracker.nodes.detector import CameraJob, LidarJob

@@ -1,5 +1,6 @@
 """Camera and LiDAR rows: claim a frame, run the task, and publish or hand on the result."""
 
+import time
 from abc import abstractmethod
 from typing import Any
 
@@ -15,13 +16,13 @@ from perception_io.clouds import cloud_records, decode_cloud
 from perception_io.messages import header, image
 from perception_io.ros import realtime
 from perception_io.ros.diagnostics import OK, WARN
-from perception_io.ros.exchange import Mailbox
+from perception_io.ros.exchange import FrameClaims, Mailbox
 from perception_io.ros.feeds import Frames, published_topics
 from perception_io.ros.node import Job, RowNode
-from perception_io.ros.ports import Inlet, Outlet
+from perception_io.ros.ports import Inlet, Outlet, Received, prepare
 from perception_io.topics import CAMERA_INFO
 
-SLICE_MS = 20  # longer than anyone else's, so a consumer of the distance preempts a detector when it wakes
+OVERLAY_PERIOD_NS = 100_000_000  # for all of a camera's rows together
 
 
 class DetectorJob(Job):
@@ -31,7 +32,7 @@ class DetectorJob(Job):
     def __init__(self, node: RowNode, settings: Settings, row: Row) -> None:
         self._node, self._settings, self._row = node, settings, row
         self._sensors = sorted(settings.sensor_kinds())
-        self._around = Surroundings(node, settings)
+        self._around = Surroundings(node, node.workspace, settings)
         self._detections = Outlet(node, *topics.DETECTIONS, depth=10)
         self._blind_reason = ""
 
@@ -40,8 +41,7 @@ class DetectorJob(Job):
 
     def settle(self, cpu: int | None) -> dict[str, str]:
         # No real-time priority: a flood of frames must not starve the rest of the vehicle.
-        realtime.set_time_slice(SLICE_MS)
-        return {"pinned": realtime.pin(cpu), "priority": "ordinary"}
+        return {"pinned": realtime.pin(cpu), "priority": realtime.give_way()}
 
     def connect(self) -> None:
         if isinstance(self._source, Frames):
@@ -52,13 +52,13 @@ class DetectorJob(Job):
         self._source.wait(timeout_s)
 
     def step(self) -> bool:
-        given = self._source.take()
-        self._around.update()
-        if given is None:
-            return False
-        with self._around.refusals:
-            self._process(given)
-        return True
+        with realtime.breathing():
+            given = self._source.take()
+            self._around.update()
+            if given is not None:
+                with self._around.refusals:
+                    self._process(given.message() if isinstance(given, Received) else given)
+        return given is not None
 
     def report(self) -> tuple[bytes, list[str], dict[str, object]]:
         silence = self._source.feed.problem if isinstance(self._source, Frames) else ""
@@ -87,7 +87,9 @@ class CameraJob(DetectorJob):
         self._next = self._mailbox(row.next_stage) if row.next_stage else None
         self._road = Mailbox(node.workspace.path / "road")
         self._info, self._info_topic = Inlet(node, depth=1), settings.sensor(row.sensor).info_topic
+        prepare([CAMERA_INFO])
         self._overlay = Outlet(node, *topics.overlay(row.sensor))
+        self._overlay_turns = FrameClaims(node.workspace.path / f"{row.sensor}.overlay.claims")
 
     def connect(self) -> None:
         super().connect()
@@ -105,7 +107,7 @@ class CameraJob(DetectorJob):
 
     def _process(self, given: Any) -> None:
         if info := self._info.take():
-            self._around.rig.add_camera_info(self._row.sensor, info.message)
+            self._around.rig.add_camera_info(self._row.sensor, info.message())
         self._task.road = self._road.peek()
         result = self._task.run(given)
         if isinstance(result, Observation):
@@ -113,9 +115,13 @@ class CameraJob(DetectorJob):
         elif self._next:
             self._blind_reason = ""
             self._next.put(result)
-        # Only a row that runs every stage has both the picture and what was found in it.
-        frame = self._task.reading
-        if frame and not self._next and self._overlay.wanted and (pixels := self._task.overlay()) is not None:
+        if self._overlay.wanted and not self._next:
+            self._draw()
+
+    def _draw(self) -> None:
+        """Only a row that runs every stage has both the picture and what was found in it."""
+        frame, turn = self._task.reading, time.monotonic_ns() // OVERLAY_PERIOD_NS
+        if frame and self._overlay_turns.claim(turn) and (pixels := self._task.overlay()) is not None:
             self._overlay.publish({"header": header(frame.stamp_ns, frame.frame_id), **image(pixels)})
 
     def _mailbox(self, stage: int) -> Mailbox:
@@ -144,6 +150,5 @@ class LidarJob(DetectorJob):
             self._road.put(observation.road)
         # Labels serve the next scan, so they never delay this one.
         if labelled := self._labelled.take():
-            self._task.use_labels(
-                decode_cloud(labelled.message), cloud_records(labelled.message)["label"].ravel()
-            )
+            cloud = labelled.message()
+            self._task.use_labels(decode_cloud(cloud), cloud_records(cloud)["label"].ravel())

@@ -49,6 +49,8 @@ class Graph:
     """Whoever runs the processes closes it afterwards."""
     environment: Mapping[str, str]
     """In which a viewer or any other node meets the graph."""
+    ros_arguments: list[str]
+    """The namespace and remappings that every process has."""
 
     def to_json(self) -> str:
         return json.dumps(
@@ -129,7 +131,7 @@ def _graph(
         )
         for name in names
     ]
-    return Graph(settings, processes, workspace, environment)
+    return Graph(settings, processes, workspace, environment, ros_arguments)
 
 
 def _check_name(name: str) -> None:

@@ -16,8 +16,9 @@ from perception_io.ros.ports import CLOCK, Inlet, offered
 from perception_io.ros.process import ros_node
 from perception_io.topics import IMAGE_TYPES, POINT_CLOUD, TF_MESSAGE
 
-DISCOVERY_S = 2.0
+LOOK_S, STEADY_LOOKS, MOST_LOOKS = 0.1, 15, 100
 POLL_S = 0.005
+LARGE_TYPES = {*IMAGE_TYPES, POINT_CLOUD}
 
 
 class Listener:
@@ -33,8 +34,7 @@ class Listener:
         with ExitStack() as stack:
             stack.enter_context(entered(live_environment(ANY_DRIVER_PROFILE, self._domain)))
             self._node = stack.enter_context(ros_node(Node, "crosswalk_check"))
-            time.sleep(DISCOVERY_S)
-            self.types = published_topics(self._node)
+            self._discover()
             self._stack = stack.pop_all()
         return self
 
@@ -64,15 +64,25 @@ class Listener:
             for topic, inlet in inlets.items():
                 for received in inlet.drain():
                     arrival_ns = now_ns + round((received.arrived_ns - steady_ns) * rate)
-                    yield Record(topic, self.types[topic], arrival_ns, received.message)
+                    yield Record(topic, self.types[topic], arrival_ns, received.cdr)
         if self._use_sim_time and clock.now_ns(time.monotonic_ns()) is None:
             self.problems.append("use_sim_time is set, and nothing arrives on /clock")
+
+    def _discover(self) -> None:
+        """Look until a sensor has appeared and nothing new follows. A stall uses up no looks."""
+        steady = 0
+        for _ in range(MOST_LOOKS):
+            time.sleep(LOOK_S)
+            earlier, self.types = self.types, published_topics(self._node)
+            steady = steady + 1 if self.types == earlier else 0
+            if steady >= STEADY_LOOKS and LARGE_TYPES.intersection(self.types.values()):
+                return
 
     def _follow(self, topic: str) -> Inlet | None:
         type_name = self.types[topic]
         if type_name == TF_MESSAGE and not importlib.util.find_spec("tf2_msgs"):
             self.problems.append(f"tf2_msgs is not installed, so {topic} is not read")
             return None
-        inlet = Inlet(self._node, depth=10 if type_name in (*IMAGE_TYPES, POINT_CLOUD) else 200, raw=True)
+        inlet = Inlet(self._node, depth=10 if type_name in LARGE_TYPES else 200)
         inlet.follow(topic, [type_name])
         return inlet

@@ -1,4 +1,4 @@
-"""Plays a bag's sensors, odometry and transforms, with a clock, once the rows are ready for them."""
+"""Plays a bag's sensors, odometry and static transforms, with a clock, once the rows are ready for them."""
 
 import importlib.util
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 from rclpy.node import Node
 
 from crosswalk_tracker.nodes.graph import PLAYBACK_FILE, PLAYER, Playback
+from crosswalk_tracker.offline.retiming import timed_records
 from crosswalk_tracker.settings import Settings
 from crosswalk_tracker.topics import input_topics
 from perception_io.bags import Bag, Record
@@ -21,9 +22,7 @@ from perception_io.ros.workspace import Workspace
 from perception_io.topics import CAMERA_INFO, MOTION_TYPES, TF_MESSAGE, TF_STATIC
 
 CLOCK_PERIOD_NS = 20_000_000
-MAX_LAG_NS = (
-    50_000_000  # a player that falls further behind holds the clock back, rather than send stale data
-)
+MAX_LAG_NS = 50_000_000  # further behind, the player holds the clock back rather than send stale data
 LONGEST_GAP_NS = 10_000_000_000  # a longer silence is skipped; it may last years
 TAIL_NS = 300_000_000  # for the last frame's results to come out
 MATCH_TIMEOUT_NS = 10_000_000_000
@@ -42,7 +41,6 @@ class Player:
     def run(self) -> None:
         with Bag(self._playback.bag) as bag:
             topics = {topic: bag.types[topic] for topic in input_topics(self._settings, bag.types)}
-            topics |= {topic: kind for topic, kind in bag.types.items() if kind == TF_MESSAGE}
             if not importlib.util.find_spec("tf2_msgs"):  # only viewers need them
                 topics = {topic: kind for topic, kind in topics.items() if kind != TF_MESSAGE}
             self._publishers = {
@@ -54,12 +52,14 @@ class Player:
                 for record in bag.messages([topic]):
                     self._publish(record)
                     break
-            self._wait_for_rows(bag.start_ns)
-            self._play(bag)
+            first = next(timed_records(bag, self._settings, self._node.get_logger().warning), None)
+            start_ns = first.arrival_ns if first else bag.start_ns
+            self._wait_for_rows(start_ns)
+            self._play(bag, start_ns)
             for problem in bag.problems:
                 self._node.get_logger().warning(problem)
             while self._playback.loop and not self._stop.is_set():
-                self._play(bag)
+                self._play(bag, start_ns)
 
     def _wait_for_rows(self, start_ns: int) -> None:
         """Hold the clock until every row has warmed up and subscribed."""
@@ -75,11 +75,11 @@ class Player:
             self._workspace.mark_ready(PLAYER)
             self._node.get_logger().info("playing")
 
-    def _play(self, bag: Bag) -> None:
+    def _play(self, bag: Bag, start_ns: int) -> None:
         """Play the bag once."""
-        self._anchor(bag.start_ns)
-        last_ns = bag.start_ns
-        for record in bag.messages(self._publishers.keys()):
+        self._anchor(start_ns)
+        last_ns = start_ns
+        for record in timed_records(bag, self._settings, note=lambda _: None):
             if record.arrival_ns - last_ns > LONGEST_GAP_NS:
                 self._run_clock_to(last_ns + LONGEST_GAP_NS)
                 self._anchor(record.arrival_ns)
@@ -87,7 +87,8 @@ class Player:
             self._run_clock_to(last_ns)
             if self._stop.is_set():
                 return
-            self._publish(record)
+            if record.topic in self._publishers:
+                self._publish(record)
         self._run_clock_to(last_ns + round(TAIL_NS * self._playback.rate))
 
     def _anchor(self, bag_ns: int) -> None:
@@ -101,9 +102,8 @@ class Player:
             due_ns = self._anchor_ns + round((bag_ns - self._anchor_bag_ns) / rate)
             self._anchor_ns += max(now_ns - due_ns - round(MAX_LAG_NS / rate), 0)
             if now_ns >= self._next_tick_ns:
-                self._clock.publish(
-                    {"clock": stamp(self._anchor_bag_ns + round((now_ns - self._anchor_ns) * rate))}
-                )
+                played_ns = round((now_ns - self._anchor_ns) * rate)
+                self._clock.publish({"clock": stamp(self._anchor_bag_ns + played_ns)})
                 self._next_tick_ns = now_ns + CLOCK_PERIOD_NS
             if now_ns >= due_ns:
                 return
@@ -121,7 +121,7 @@ class Player:
 def _qos_of(topic: str, type_name: str) -> object:
     if topic.endswith(TF_STATIC):
         return qos(depth=100, latched=True)
-    if type_name in (TF_MESSAGE, *MOTION_TYPES):
+    if type_name in MOTION_TYPES:
         return qos(depth=50)
     return qos(depth=2, latched=type_name == CAMERA_INFO)
 

@@ -5,24 +5,26 @@ import json
 from functools import partial
 from types import SimpleNamespace
 
+from rclpy.node import Node
+
 from crosswalk_tracker.nodes.graph import TRANSFORMS_FILE
 from crosswalk_tracker.rig import Rig
 from crosswalk_tracker.settings import Settings
 from crosswalk_tracker.topics import motion_topic
 from crosswalk_tracker.tracking.ego import EgoMotion
 from perception_io.ros.feeds import Feed, Refusals
-from perception_io.ros.node import RowNode
 from perception_io.ros.ports import Inlet
+from perception_io.ros.workspace import Workspace
 from perception_io.topics import MOTION_TYPES, TF_MESSAGE, TF_STATIC
 
 
 class Surroundings:
-    def __init__(self, node: RowNode, settings: Settings) -> None:
+    def __init__(self, node: Node, workspace: Workspace, settings: Settings) -> None:
         self.rig, self.ego, self.refusals = Rig(settings), EgoMotion(), Refusals()
         choose = partial(motion_topic, settings)
         self.odometry = Feed(node, settings.odometry_topic, MOTION_TYPES, choose, "odometry_topic", depth=50)
         self._transforms = Inlet(node, depth=100)
-        recorded = node.workspace.path / TRANSFORMS_FILE
+        recorded = workspace.path / TRANSFORMS_FILE
         if recorded.exists():
             with self.refusals:
                 self.rig.add_transforms(json.loads(recorded.read_text(), object_hook=_with_attributes))
@@ -35,10 +37,10 @@ class Surroundings:
         """Take in what has arrived since the last turn."""
         for received in self._transforms.drain():
             with self.refusals:
-                self.rig.add_transforms(received.message)
+                self.rig.add_transforms(received.message())
         for received in self.odometry.drain():
             with self.refusals:
-                self.ego.add(self.rig.base_motion(received.message))
+                self.ego.add(self.rig.base_motion(received.message()))
 
 
 def _with_attributes(values: dict[str, object]) -> SimpleNamespace:

@@ -1,8 +1,10 @@
 """The tracker's row. One thread reads, fuses and publishes, so nothing competes for the interpreter."""
 
 import time
+from collections.abc import Iterator
 
 from crosswalk_tracker.nodes.surroundings import Surroundings
+from crosswalk_tracker.observation import Observation
 from crosswalk_tracker.outputs import topics
 from crosswalk_tracker.outputs.detections import decode_detections
 from crosswalk_tracker.outputs.estimates import estimate_messages
@@ -13,7 +15,7 @@ from perception_io.ros import realtime
 from perception_io.ros.clock import SimulatedClock
 from perception_io.ros.diagnostics import ERROR, OK, WARN
 from perception_io.ros.node import Job, RowNode
-from perception_io.ros.ports import CLOCK, Inlet, Outlet
+from perception_io.ros.ports import CLOCK, Inlet, Outlet, prepare
 
 TICKS_KEPT = 10  # for a reliable subscriber that stalls; what is older is of no use to a controller
 
@@ -22,7 +24,7 @@ class TrackerJob(Job):
     def __init__(self, node: RowNode, settings: Settings) -> None:
         self._settings = settings
         self._sensors = sorted(settings.sensor_kinds())
-        self._around = Surroundings(node, settings)
+        self._around = Surroundings(node, node.workspace, settings)
         detected = sorted(
             {row.sensor for row in settings.schedule.values() if row.task in ("camera", "lidar")}
         )
@@ -34,8 +36,10 @@ class TrackerJob(Job):
         outputs = (topics.DISTANCE, topics.PATH_DISTANCE, topics.TRACKS)
         self._outlets = {output: Outlet(node, *output, depth=TICKS_KEPT) for output in outputs}
         self._markers, self._marked_ns = Outlet(node, *topics.MARKERS), 0
+        self._newest_ns = 0
 
     def warm_up(self) -> None:
+        prepare([topics.DETECTIONS.type, CLOCK[1]])
         self._estimate = self._tracker.tick(self.now_ns(), time.monotonic_ns())
 
     def settle(self, cpu: int | None) -> dict[str, str]:
@@ -46,16 +50,23 @@ class TrackerJob(Job):
 
     def step(self) -> bool:
         self._clock.follow(self._clock_ticks.take())
-        self._around.update()
         now_ns, steady_ns = self.now_ns(), time.monotonic_ns()
-        for received in self._detections.drain():
-            with self._around.refusals:
-                self._tracker.add(decode_detections(received.message, self._sensors), now_ns, steady_ns)
+        late = []
+        for observation in self._observations():
+            if observation.stamp_ns < self._newest_ns <= now_ns:
+                late.append(observation)
+            else:
+                self._newest_ns = observation.stamp_ns
+                self._tracker.add(observation, now_ns, steady_ns)
         self._estimate = self._tracker.tick(now_ns, steady_ns)
-
         base_frame = self._settings.base_frame
         for output, fields in estimate_messages(self._estimate, base_frame):
             self._outlets[output].publish(fields)
+
+        # The answer is out. What is slow, or only refines it, follows: a late observation replays the newer.
+        self._around.update()
+        for observation in late:
+            self._tracker.add(observation, now_ns, steady_ns)
         if steady_ns - self._marked_ns > topics.MARKER_PERIOD_NS and self._markers.wanted:
             self._marked_ns = steady_ns
             self._markers.publish(markers_message(self._estimate, base_frame, self._settings.front_offset_m))
@@ -78,3 +89,8 @@ class TrackerJob(Job):
             problems,
             {"state": estimate.state, "tracks": len(estimate.tracks), "refused": refusals.count},
         )
+
+    def _observations(self) -> Iterator[Observation]:
+        for received in self._detections.drain():
+            with self._around.refusals:
+                yield decode_detections(received.message(), self._sensors)

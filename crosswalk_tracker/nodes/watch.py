@@ -1,19 +1,22 @@
 """Runs a graph and receives what it publishes, as any other node would."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
+import numpy as np
 from rclpy.node import Node
 
 from crosswalk_tracker.nodes.graph import Graph
+from crosswalk_tracker.nodes.surroundings import Surroundings
 from crosswalk_tracker.observation import Observation
 from crosswalk_tracker.outputs import topics
 from crosswalk_tracker.outputs.detections import decode_detections
 from crosswalk_tracker.outputs.estimates import decode_estimate
 from crosswalk_tracker.tracking.estimate import Estimate
-from perception_io.headers import stamp_ns
+from perception_io.errors import InputError
+from perception_io.headers import frame_name, stamp_ns
 from perception_io.ros import diagnostics
 from perception_io.ros.environment import entered
 from perception_io.ros.ports import Inlet
@@ -27,6 +30,13 @@ TICKS_QUEUED = 2000  # ten seconds, for a caller that stops to draw
 class LabelledCloud(NamedTuple):
     message: Any
     """A PointCloud2 with `label`, `confidence` and `rgb`."""
+    base_from_cloud: np.ndarray | None
+
+
+class Picture(NamedTuple):
+    sensor: str
+    message: Any
+    """The camera's Image, with what was found drawn in."""
 
 
 class Status(NamedTuple):
@@ -35,37 +45,58 @@ class Status(NamedTuple):
     values: dict[str, str]
 
 
-Event = Estimate | Observation | LabelledCloud | diagnostics.Run | Status
+Event = Estimate | Observation | LabelledCloud | Picture | diagnostics.Run | Status
 
 
-def watch(graph: Graph) -> Iterator[Event]:
+def watch(graph: Graph, overlays: bool = False) -> Generator[Event, None, None]:
     """Every output from when all processes are ready until the graph ends or the iterator is closed."""
-    sensors = sorted(graph.settings.sensor_kinds())
-    segmented = {row.sensor for row in graph.settings.schedule.values() if row.task == "segmentation"}
     with ExitStack() as stack:
         supervisor = stack.enter_context(Supervisor(graph.processes, graph.workspace))
-        supervisor.poll()
+        running = supervisor.poll()
         stack.enter_context(entered(graph.environment))
-        node = stack.enter_context(ros_node(Node, "watcher"))
+        node = stack.enter_context(ros_node(Node, "watcher", graph.ros_arguments))
         graph.workspace.note_shared_memory()
-        ticks = _Ticks(node)
-        detections = Inlet(node, depth=500).open(*topics.DETECTIONS)
-        clouds = [Inlet(node, depth=2).open(*topics.labelled_points(sensor)) for sensor in segmented]
-        reports = Inlet(node, depth=100).open(diagnostics.TOPIC, diagnostics.TYPE)
-        running = True
+        outputs = _Outputs(node, graph, overlays)
         while running:
             time.sleep(POLL_S)
             running = supervisor.poll()
-            events: list[Event] = [decode_detections(got.message, sensors) for got in detections.drain()]
-            events += ticks.drain()
-            events += [LabelledCloud(got.message) for inlet in clouds for got in inlet.drain()]
-            for status in (status for got in reports.drain() for status in got.message.status):
-                events.append(
-                    Status(diagnostics.row_of(status), status.message, diagnostics.values_of(status))
-                )
-                events += diagnostics.runs_of(status)
+            events = list(outputs.drain())
             if not graph.workspace.starting():
                 yield from events
+
+
+class _Outputs:
+    def __init__(self, node: Node, graph: Graph, overlays: bool) -> None:
+        def inlets(task: str, output: Callable[[str], topics.Output]) -> dict[str, Inlet]:
+            sensors = {row.sensor for row in graph.settings.schedule.values() if row.task == task}
+            return {sensor: Inlet(node, depth=2).open(*output(sensor)) for sensor in sensors}
+
+        self._sensors = sorted(graph.settings.sensor_kinds())
+        self._around = Surroundings(node, graph.workspace, graph.settings)
+        self._ticks = _Ticks(node)
+        self._detections = Inlet(node, depth=500).open(*topics.DETECTIONS)
+        self._clouds = inlets("segmentation", topics.labelled_points)
+        self._pictures = inlets("camera", topics.overlay) if overlays else {}
+        self._reports = Inlet(node, depth=100).open(diagnostics.TOPIC, diagnostics.TYPE)
+
+    def drain(self) -> Iterator[Event]:
+        self._around.update()
+        yield from (decode_detections(got.message(), self._sensors) for got in self._detections.drain())
+        yield from self._ticks.drain()
+        for sensor, inlet in self._clouds.items():
+            yield from (self._placed(sensor, got.message()) for got in inlet.drain())
+        for sensor, inlet in self._pictures.items():
+            yield from (Picture(sensor, got.message()) for got in inlet.drain())
+        for status in (status for got in self._reports.drain() for status in got.message().status):
+            if status.hardware_id == diagnostics.HARDWARE_ID:  # a vehicle's other nodes report here too
+                yield Status(diagnostics.row_of(status), status.message, diagnostics.values_of(status))
+                yield from diagnostics.runs_of(status)
+
+    def _placed(self, sensor: str, cloud: Any) -> LabelledCloud:
+        try:
+            return LabelledCloud(cloud, self._around.rig.base_from(sensor, frame_name(cloud.header.frame_id)))
+        except InputError:
+            return LabelledCloud(cloud, None)
 
 
 class _Ticks:
@@ -79,7 +110,8 @@ class _Ticks:
     def drain(self) -> Iterator[Estimate]:
         for index, inlet in enumerate(self._inlets):
             for received in inlet.drain():
-                self._parts.setdefault(stamp_ns(received.message.header), {})[index] = received.message
+                message = received.native()  # the layout of Range depends on the distribution
+                self._parts.setdefault(stamp_ns(message.header), {})[index] = message
         # The newest tick may still be arriving. An older one that lacks a part has lost it.
         pending, self._parts = self._parts, dict(list(self._parts.items())[-1:])
         for at_ns, parts in pending.items():

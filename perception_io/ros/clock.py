@@ -23,9 +23,8 @@ class SimulatedClock:
     def follow(self, received: Any) -> None:
         """Take what a subscription to /clock gave, which may be None."""
         if received:
-            self.add(
-                received.message.clock.sec * NS_PER_S + received.message.clock.nanosec, received.arrived_ns
-            )
+            time = received.message().clock
+            self.add(time.sec * NS_PER_S + time.nanosec, received.arrived_ns)
 
     def add(self, simulated_ns: int, monotonic_ns: int) -> None:
         """Take a reading, with the time of its arrival."""

@@ -8,6 +8,7 @@ from perception_io.headers import NS_PER_S
 
 TOPIC = "/diagnostics"
 TYPE = "diagnostic_msgs/msg/DiagnosticArray"
+HARDWARE_ID = "crosswalk_perception"
 OK, WARN, ERROR = b"\x00", b"\x01", b"\x02"
 
 TIMELINE_NS = 200_000_000  # every row lists its runs in this first part of each second, so they line up
@@ -65,7 +66,7 @@ def status(name: str, level: bytes, problems: Sequence[str], values: Mapping[str
         "level": level,
         "name": name,
         "message": "; ".join(problems) or "ok",
-        "hardware_id": "crosswalk_perception",
+        "hardware_id": HARDWARE_ID,
         "values": [{"key": key, "value": text} for key, text in texts.items()],
     }
 

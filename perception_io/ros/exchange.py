@@ -29,7 +29,11 @@ class FrameClaims:
         self.dropped = 0
         """Frames that no worker took, counted by whichever claims the next. Humble does not number them."""
 
-    def claim(self, published_ns: int, sequence: int) -> bool:
+    def turn(self) -> contextlib.AbstractContextManager[None]:
+        """Keeps other workers waiting, up to the end of the caller's next claim."""
+        return _locked(self._file)
+
+    def claim(self, published_ns: int, sequence: int = 0) -> bool:
         """Whether this frame is now the caller's."""
         now_ns = time.monotonic_ns()
         with _locked(self._file):

@@ -3,14 +3,13 @@
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
 
 from rclpy.node import Node
 
 from perception_io.errors import InputError
 from perception_io.headers import NS_PER_S
 from perception_io.ros.exchange import FrameClaims
-from perception_io.ros.ports import Inlet, Received
+from perception_io.ros.ports import Inlet, Received, prepare
 
 SETTLE_NS = NS_PER_S  # a topic is chosen by type only once discovery has had time to show its rivals
 SILENT_NS = 2 * NS_PER_S
@@ -40,6 +39,7 @@ class Feed(Inlet):
         depth: int = 1,
     ) -> None:
         super().__init__(node, depth)
+        prepare(types)
         self.topic = topic
         self._types, self._choose, self._parameter = types, choose, parameter
         self._fault = ""
@@ -89,12 +89,12 @@ class Frames:
     def wait(self, timeout_s: float) -> None:
         self.feed.wait(timeout_s)
 
-    def take(self) -> Any:
-        """A message, or None."""
-        received = self.feed.take()
-        if received and self._claims.claim(received.published_ns, received.sequence):
-            return received.message
-        return None
+    def take(self) -> Received | None:
+        # Rows that wake together copy the frame one after another, so that the first gets it sooner.
+        with self._claims.turn():
+            received = self.feed.take()
+            is_ours = received and self._claims.claim(received.published_ns, received.sequence)
+        return received if is_ours else None
 
     @property
     def dropped(self) -> int:

@@ -3,7 +3,7 @@
 import array
 import importlib
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,9 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
+
+from perception_io.messages import deserialize, serialize
 
 CLOCK = ("/clock", "rosgraph_msgs/msg/Clock")
 
@@ -19,6 +22,13 @@ def message_class(type_name: str) -> Any:
     """The class of `package/msg/Name`. ImportError if that package is not installed."""
     package, _, name = type_name.split("/")
     return getattr(importlib.import_module(f"{package}.msg"), name)
+
+
+def prepare(type_names: Iterable[str]) -> None:
+    """Import the types and generate their decoders now, and not when the first message waits."""
+    for type_name in type_names:
+        message_class(type_name)
+        deserialize(type_name, serialize(type_name, {}))
 
 
 def qos(depth: int, reliable: bool = True, latched: bool = False) -> QoSProfile:
@@ -51,13 +61,24 @@ def offered(node: Node, topic: str) -> list[Offer]:
 
 
 class Received(NamedTuple):
-    message: Any
+    """A message as it came off the wire. Nothing is decoded until it is asked for."""
+
+    cdr: bytes
+    type: str
     published_ns: int
     """On the publisher's system clock."""
     arrived_ns: int
     """On the monotonic clock."""
     sequence: int
     """The publisher's count; 0 on Humble."""
+
+    def message(self) -> Any:
+        """Arrays are views of `cdr`. For the sensor types, whose layout is the same in every distribution."""
+        return deserialize(self.type, self.cdr)
+
+    def native(self) -> Any:
+        """As rclpy decodes it, which takes three times as long."""
+        return deserialize_message(self.cdr, message_class(self.type))
 
 
 class _NeverExecuted(ReentrantCallbackGroup):
@@ -72,9 +93,10 @@ class Inlet:
     holds the interpreter lock meanwhile. Taking messages in the slot costs a tenth and disturbs nothing.
     """
 
-    def __init__(self, node: Node, depth: int, raw: bool = False) -> None:
-        self._node, self._depth, self._raw = node, depth, raw
+    def __init__(self, node: Node, depth: int) -> None:
+        self._node, self._depth = node, depth
         self._subscription: Any = None
+        self._type = ""
         self._terms: tuple[str, str, bool, bool] | None = None
         self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
 
@@ -90,7 +112,7 @@ class Inlet:
                 qos(self._depth, reliable, latched),
                 callback_group=_NeverExecuted(),
             )
-            self._terms = (topic, type_name, reliable, latched)
+            self._type, self._terms = type_name, (topic, type_name, reliable, latched)
         return self
 
     def follow(self, topic: str, type_names: Collection[str]) -> bool:
@@ -109,13 +131,13 @@ class Inlet:
         if not self._subscription:
             return None
         with self._subscription.handle:
-            taken = self._subscription.handle.take_message(self._subscription.msg_type, self._raw)
+            taken = self._subscription.handle.take_message(self._subscription.msg_type, True)
         if taken is None:
             return None
-        message, info = taken
+        cdr, info = taken
         queued_ns = max(time.time_ns() - info["received_timestamp"], 0) if info["received_timestamp"] else 0
         sequence = info.get("publication_sequence_number") or 0
-        return Received(message, info["source_timestamp"], time.monotonic_ns() - queued_ns, sequence)
+        return Received(cdr, self._type, info["source_timestamp"], time.monotonic_ns() - queued_ns, sequence)
 
     def drain(self) -> Iterator[Received]:
         """The waiting messages. A flood cannot hold the caller for more than one queue's worth."""

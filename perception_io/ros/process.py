@@ -11,6 +11,7 @@ import rclpy
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from perception_io.memory import keep_large_buffers
 from perception_io.ros import realtime
 from perception_io.ros.workspace import Workspace
 
@@ -20,7 +21,7 @@ N = TypeVar("N", bound=Node)
 @contextlib.contextmanager
 def ros_node(make: Callable[..., N], name: str, arguments: Sequence[str] = ()) -> Iterator[N]:
     """A node in a context of its own, which leaves signals to the caller."""
-    realtime.keep_large_buffers()
+    keep_large_buffers()
     context = rclpy.Context()
     rclpy.init(args=list(arguments), context=context, signal_handler_options=SignalHandlerOptions.NO)
     try:

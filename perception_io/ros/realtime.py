@@ -1,12 +1,13 @@
-"""Asks Linux for CPUs, priority and quiet memory. Each request returns what took effect, in words."""
+"""Asks Linux for CPUs and priority. Each request returns what took effect, in words."""
 
+import contextlib
 import ctypes
 import gc
 import os
 import platform
 import signal
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from perception_io.cpus import usable_cpus
@@ -14,8 +15,9 @@ from perception_io.cpus import usable_cpus
 _libc = ctypes.CDLL(None)
 
 _PR_SET_PDEATHSIG, _PR_SET_TIMERSLACK = 1, 29
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # glibc has no wrapper before 2.41
+
+BREATH_S = 0.0006
 
 
 def threads() -> set[int]:
@@ -47,11 +49,11 @@ def run_first(priority: int) -> str:
             return f"SCHED_FIFO {priority}"
         except PermissionError:
             refusal = f": SCHED_FIFO was refused; raise `ulimit -r` to {priority}"
-    set_time_slice(0.5)
+    _set_time_slice(0.5)
     return f"ordinary{refusal}"
 
 
-def set_time_slice(slice_ms: float) -> None:
+def _set_time_slice(slice_ms: float) -> None:
     """From Linux 6.12, a waking thread preempts one with a longer slice. This needs no privilege."""
     if number := _SCHED_SETATTR.get(platform.machine()):
         nice = os.getpriority(os.PRIO_PROCESS, 0)
@@ -59,17 +61,35 @@ def set_time_slice(slice_ms: float) -> None:
         _libc.syscall(number, 0, attributes, 0)
 
 
+def give_way() -> str:
+    """Prepare the main thread for `breathing`, and let any ordinary thread that wakes preempt it."""
+    _libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1))
+    _set_time_slice(8)
+    # The handler is usleep itself, which sleeps for the signal's number of microseconds. One in Python
+    # would have to wait for a compiled kernel to return.
+    _libc.signal(signal.SIGALRM, _libc.usleep)
+    return "ordinary"
+
+
+@contextlib.contextmanager
+def breathing() -> Iterator[None]:
+    """Sleep for a few microseconds now and then, which makes Linux choose again what runs on this CPU.
+
+    Otherwise a consumer of the distance that is queued behind this thread waits for the scheduler's
+    tick, up to 4 ms, even while another CPU is idle.
+    """
+    signal.setitimer(signal.ITIMER_REAL, BREATH_S, BREATH_S)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def run_last(thread_ids: Iterable[int]) -> str:
     """Give threads only the CPU time that nothing else wants."""
     for thread in thread_ids:
         os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))
     return "SCHED_IDLE"
-
-
-def keep_large_buffers() -> None:
-    """Stop malloc from returning each image to the kernel, whose page faults cost more than the copy."""
-    _libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-    _libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
 def collect_garbage_by_hand() -> None:

@@ -60,7 +60,7 @@ class Domain:
         deadline_s = time.monotonic() + PATIENCE_S
         while True:
             for inlet, messages in self._heard:
-                messages.extend(received.message for received in inlet.drain())
+                messages.extend(received.native() for received in inlet.drain())
             if result := condition():
                 return result
             assert time.monotonic() < deadline_s, {row: self.status(row)["message"] for row in self.rows}
