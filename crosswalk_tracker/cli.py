@@ -1,6 +1,7 @@
 """The `crosswalk` command."""
 
 from crosswalk_tracker.commands.check import check
+from crosswalk_tracker.commands.demo import demo
 from crosswalk_tracker.commands.detect import detect
 from crosswalk_tracker.commands.evaluate import evaluate
 from crosswalk_tracker.commands.experiment import experiment
@@ -13,6 +14,7 @@ from perception_io import console
 
 app = console.new_app("Distance to the next zebra crossing, from cameras and LiDARs.")
 app.command()(check)
+app.command()(demo)
 app.command()(detect)
 app.command()(evaluate)
 app.command()(experiment)
