@@ -14,6 +14,7 @@ from perception_io.readings import Scan
 TYPE_OF_CODE = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "b1"), start=1))
 CODE_OF_TYPE = {name: code for code, name in TYPE_OF_CODE.items()}
 MAX_POINT_BYTES = 1 << 16
+PADDING = ("", "_")  # As PCL names it.
 
 
 class PointField(NamedTuple):
@@ -31,7 +32,7 @@ def cloud_records(msg: Any) -> np.ndarray:
     """A height x width structured view of the message's bytes."""
     height, width = int(msg.height), int(msg.width)
     check_points(max(height * width, height, width))
-    if not msg.fields:
+    if all(field.name in PADDING for field in msg.fields):
         return np.empty((min(height, 1), 0), [])
     if height * width == 0:
         return np.empty((height, width), _point_type(msg) if msg.point_step else [])
@@ -77,7 +78,7 @@ def _point_type(msg: Any) -> np.dtype:
     order = ">" if msg.is_bigendian else "<"
     layout: dict[str, tuple[Any, int]] = {}
     for field in msg.fields:
-        if field.name in ("", "_") or field.name in layout:  # PCL names its padding "_".
+        if field.name in PADDING or field.name in layout:
             continue
         if field.datatype not in TYPE_OF_CODE:
             raise InputError(f"the cloud's field {field.name!r} has the unknown datatype {field.datatype}")

@@ -15,6 +15,7 @@ from perception_io.limits import MAX_PIXELS, check_image_size
 from perception_io.readings import Frame
 
 PICTURE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+JPEG_END = b"\xff\xd9"
 
 
 class Encoding(NamedTuple):
@@ -110,15 +111,19 @@ def _compressed(msg: Any) -> np.ndarray:
 
 
 def _decompress(data: bytes, flags: int) -> np.ndarray:
+    stream = io.BytesIO(data)
     try:  # Only the header is read here, so that an oversized picture is refused before it is unpacked.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            size = PIL.Image.open(io.BytesIO(data), formats=PICTURE_FORMATS).size
+            head = PIL.Image.open(stream, formats=PICTURE_FORMATS)
     except PIL.Image.DecompressionBombError:
         raise InputError(f"the image is far beyond the limit of {MAX_PIXELS:,} pixels") from None
     except (OSError, ValueError):
         raise InputError("the image is not JPEG, PNG, BMP, TIFF, WebP or PPM, or it is damaged") from None
-    check_image_size(*size)
+    check_image_size(*head.size)
+    # OpenCV would fill in the missing rows, which are the ones that show the road.
+    if head.format == "JPEG" and data.rfind(JPEG_END, stream.tell()) < 0:
+        raise InputError("the JPEG image is cut off")
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | flags)
     if pixels is None or pixels.dtype not in (np.uint8, np.uint16):
         raise InputError("the image is damaged, cut off, or has neither 8 nor 16 bits a sample")

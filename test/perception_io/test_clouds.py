@@ -146,7 +146,14 @@ def test_misses_keep_their_place_whatever_is_dense_says():
 
 
 @pytest.mark.parametrize(
-    "changes", [{"width": 0, "data": b""}, {"height": 0}, {"fields": []}, {"width": 0, "point_step": 0}]
+    "changes",
+    [
+        {"width": 0, "data": b""},
+        {"height": 0},
+        {"fields": []},
+        {"fields": [("_", 0, 2, 16)]},
+        {"width": 0, "point_step": 0},
+    ],
 )
 def test_no_points_or_no_fields_is_an_empty_scan(changes):
     message = cloud(**changes)

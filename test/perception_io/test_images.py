@@ -149,6 +149,7 @@ def png_that_claims(side):
         (raw("mono8", BGR, width=10_000, height=10_000), "the limit is 40,000,000 pixels"),
         (compressed(b""), "not JPEG"),
         (compressed(cv2.imencode(".jpg", BGR)[1][:-150]), "cut off"),
+        (compressed(cv2.imencode(".jpg", BGR)[1][:-150].tobytes() + bytes(999)), "is cut off"),
         (compressed(png_that_claims(10_000)), "limit"),
         (compressed(png_that_claims(60_000)), "limit"),
     ],
