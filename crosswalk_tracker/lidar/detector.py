@@ -110,12 +110,13 @@ class LidarDetector:
         lane = picture[first:, self._grid.columns // 2 - side : self._grid.columns // 2 + side] != UNSEEN
         strips = lane.reshape(-1, 8, 2 * side).any(axis=1)
         seen_m = (np.flatnonzero(strips.sum(axis=1) > side / 2) + 0.5) * 2 * BLOCK_M
-        if not len(seen_m):
-            return None
+        sample_m = road.points_m[:: 1 + len(road.points_m) // 500]
+        bearings_rad = np.angle(sample_m)
+        right_rad, left_rad = np.clip([bearings_rad.min(), bearings_rad.max()], -math.pi / 2, math.pi / 2)
+        if not len(seen_m):  # In a queue, only the road beside the vehicle ahead is seen.
+            return View(0.0, 0.0) if right_rad < 0 < left_rad and sample_m.real.max() > LANE_M else None
         gaps = np.flatnonzero(np.diff(seen_m) > MAX_RING_GAP_M)
         far_m = seen_m[gaps[0] if len(gaps) else -1]
-        bearings_rad = np.angle(road.points_m[:: 1 + len(road.points_m) // 500])
-        right_rad, left_rad = np.clip([bearings_rad.min(), bearings_rad.max()], -math.pi / 2, math.pi / 2)
         return View(float(seen_m[0]), float(far_m), float(right_rad), float(left_rad))
 
 

@@ -87,8 +87,8 @@ def find_road(heights: Heights, grid: Grid, stamp_ns: int, known: np.ndarray | N
     # Wide enough for crown, gutter and a junction's warp, and below the body of a car.
     above_m = z_m - surface @ terms
     on_road = np.abs(above_m) < 0.15 + 0.004 * np.abs(x_m) + 0.015 * np.abs(y_m)
-    if np.count_nonzero(on_road) < MIN_BLOCKS:
-        return None
+    if np.count_nonzero(on_road) < MIN_BLOCKS or min(np.ptp(x_m[on_road]), np.ptp(y_m[on_road])) < 2:
+        return None  # The foot of a wall is no road.
     flat.ravel()[blocks] = on_road
 
     slots = np.zeros((grid.rows, grid.columns), np.int32)

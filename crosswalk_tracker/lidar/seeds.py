@@ -26,6 +26,7 @@ _IN_BAND = (np.abs(_WAVES) > 2 * math.pi / MAX_PERIOD_M) & (np.abs(_WAVES) < 2 *
 # One ring cannot tell which way stripes run, so they are taken to run with the traffic. And the broad
 # patches of a road put their power into long waves.
 _PREFERENCE = (_IN_BAND * (1 + 0.25 * np.sin(np.angle(_WAVES)) ** 4) * np.abs(_WAVES) ** 0.2).astype("f4")
+_OCTAVE_BELOW = np.abs(_WAVES - _WAVES[:, None] / 2).argmin(axis=1)
 
 
 class Seed(NamedTuple):
@@ -52,7 +53,7 @@ def find_seeds(picture: np.ndarray, grid: Grid) -> list[Seed]:
 
     tiles = np.empty((len(corners), TILE, TILE), np.float32)
     _cut(paint, seen, corners, tiles)
-    waves = _WAVES[(np.abs(fft.rfft2(tiles)).reshape(len(tiles), -1) * _PREFERENCE).argmax(axis=1)]
+    waves = _strongest_waves(tiles)
     crests_m, strengths = np.zeros(len(tiles), complex), np.zeros(len(tiles))
     _refine(tiles, waves, crests_m, strengths, np.empty((2, TILE), np.float32))
 
@@ -62,6 +63,14 @@ def find_seeds(picture: np.ndarray, grid: Grid) -> list[Seed]:
         along = 1j * wave / abs(wave)
         seeds.append(Seed(centre_m, along if (centre_m / along).real > 0 else -along, math.tau / abs(wave)))
     return seeds
+
+
+def _strongest_waves(tiles: np.ndarray) -> np.ndarray:
+    """In radians per metre. Narrow stripes with wide gaps make an overtone as strong as their wave."""
+    amplitudes = np.abs(fft.rfft2(tiles)).reshape(len(tiles), -1) * _PREFERENCE
+    each, peaks = np.arange(len(tiles)), amplitudes.argmax(axis=1)
+    overtone = amplitudes[each, _OCTAVE_BELOW[peaks]] > 0.7 * amplitudes[each, peaks]
+    return _WAVES[peaks] / (1 + overtone)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -42,6 +42,14 @@ def outline_of(d: Detection) -> Outline:
     return parallelogram(d.x_m, d.y_m, d.heading_rad, d.stripe_rad, d.width_m, d.depth_m)
 
 
+def shape_of(outline: Outline) -> tuple[float, float, float, float, float, float]:
+    """The arguments of `parallelogram` for an outline."""
+    left, right, far_right, _ = outline
+    middle, width_m, across = (left + right) / 2, abs(left - right), far_right - right
+    normal = (left - right) / (1j * width_m)
+    return middle.real, middle.imag, cmath.phase(normal), cmath.phase(across), width_m, (across / normal).real
+
+
 def first_contact(outline: Outline, start_m: complex, curvature: float = 0.0) -> Contact | None:
     """How far the base drives until the point `start_m` of the vehicle is on the outline.
 

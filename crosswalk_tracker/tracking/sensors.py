@@ -10,11 +10,13 @@ FAINT_EVIDENCE_PER_S = 5.0  # What a crossing at half score earns.
 CLEAR_AFTER_FRAMES = 3
 
 
-@dataclass
+@dataclass(eq=False)
 class SensorWatch:
     """Silence is timed on the steady clock, so that a stopped ROS clock cannot keep a dead sensor alive."""
 
     name: str
+    bit: int
+    """Stands for it in a track's `sensors`."""
     silence_ns: int
     view: View | None = None
     fault: str = ""
@@ -46,6 +48,8 @@ class SensorWatch:
 
     def has_searched(self, confirm_evidence: float) -> bool:
         """Whether it has seen the road for long enough that a crossing there would be confirmed by now."""
+        if self.view is None or self.view.far_m <= self.view.near_m:
+            return False
         needed_ns = 1e9 * confirm_evidence / FAINT_EVIDENCE_PER_S
         return self._frames_seen >= CLEAR_AFTER_FRAMES and self.stamp_ns - self._seeing_since_ns >= needed_ns
 

@@ -19,4 +19,4 @@ class TrackerSettings(Group):
     silence_ms: float = Field(
         400, ge=50, le=5000, description="A sensor is blind after this long, or 1.5 of its periods, unheard."
     )
-    max_tracks: int = Field(64, ge=1, le=256, description="Past this many, the farthest are dropped.")
+    max_tracks: int = Field(32, ge=1, le=256, description="Past this many, the farthest are dropped.")

@@ -1,6 +1,5 @@
 """Observations in, in any order; a safe answer out, at any time."""
 
-import cmath
 import itertools
 import math
 from bisect import bisect_left
@@ -11,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from crosswalk_tracker.observation import Detection, Observation
-from crosswalk_tracker.tracking.ego import CREEP_MPS, REORDER_NS, EgoMotion, Step
+from crosswalk_tracker.tracking.distances import Bumper, place
+from crosswalk_tracker.tracking.ego import CREEP_MPS, REORDER_NS, EgoMotion
 from crosswalk_tracker.tracking.estimate import CONFIRMED, LOST, TENTATIVE, TRACK_FIELDS, Estimate, State
-from crosswalk_tracker.tracking.nnf import Scene, advance, same_crossing
-from crosswalk_tracker.tracking.outline import NEAR, Contact, corridor_contact, first_contact
+from crosswalk_tracker.tracking.gate import as_detection, sight
+from crosswalk_tracker.tracking.nnf import Scene, advance
+from crosswalk_tracker.tracking.outline import shape_of
 from crosswalk_tracker.tracking.sensors import SensorWatch
 from crosswalk_tracker.tracking.settings import TrackerSettings
-from crosswalk_tracker.tracking.track import Track
+from crosswalk_tracker.tracking.track import Birth, Track
+from crosswalk_tracker.tracking.update import dispute_over
 
 EARLY_NS = 200_000_000  # A stamp may lead a coarse simulated clock, or mark the end of a sweep.
-LOST_AFTER_NS = 500_000_000  # Unseen and without odometry, a crossing could be anywhere within a metre.
-END_MARGIN_M = 0.3  # A crossing reaches half a gap beyond its last stripe.
-MIN_INCIDENCE = 0.1  # Caps the sigma of a path that grazes an edge.
 
 
 class _Answer(NamedTuple):
@@ -56,7 +55,7 @@ class Tracker:
         self._now_ns: int | None = None
         self._observations: list[Observation] = []
         self._scenes = [Scene(0, (), {})]  # Before and after each of the observations.
-        self._ids: dict[tuple[int, str, int], int] = {}
+        self._ids: dict[Birth, int] = {}
         self._watches: dict[str, SensorWatch] = {}
         for name in self._expected:
             self._watch(name)
@@ -95,21 +94,10 @@ class Tracker:
         steady_ns = now_ns if steady_ns is None else steady_ns
         seeing = [watch for watch in self._watches.values() if watch.sees(steady_ns)]
         notes = [watch.complaint(steady_ns) for watch in self._watches.values() if watch not in seeing]
-        scene, ego = self._scenes[-1], self._ego.at(now_ns)
+        ego = self._ego.at(now_ns)
         if ego is None:
             notes.append("no odometry on the sensors' clock: the closing speed is estimated")
-        if len(scene.tracks) == self._settings.max_tracks:
-            notes.append("tracker.max_tracks is reached: the farthest crossings are dropped")
-
-        step = self._ego.step(scene.stamp_ns, now_ns) if scene.tracks else None
-        ahead = on_path = _CLEAR
-        rows = []
-        for track in scene.tracks:
-            row, straight, bent = self._measure(track, now_ns, step, ego.curvature if ego else 0.0, notes)
-            rows.append(row)
-            ahead = straight if straight.distance_m < ahead.distance_m else ahead
-            on_path = bent if bent.distance_m < on_path.distance_m else on_path
-        rows.sort(key=lambda row: row[0] * row[0] + row[1] * row[1])
+        rows, ahead, on_path = self._place_tracks(now_ns, ego.curvature if ego else 0.0, notes)
 
         searched = any(watch.has_searched(self._settings.confirm_evidence) for watch in seeing)
         if seeing and (ahead.lost or on_path.lost):
@@ -135,59 +123,35 @@ class Tracker:
             track_id=ahead.track_id,
             age_ms=math.nan if ahead is _BLIND else (now_ns - seen_ns) / 1e6,
             tracks=np.array(rows, TRACK_FIELDS),
-            notes=tuple(notes),
+            notes=tuple(dict.fromkeys(notes)),
         )
 
-    def _measure(
-        self, track: Track, now_ns: int, step: Step | None, curvature: float, notes: list[str]
-    ) -> tuple[tuple, _Answer, _Answer]:
-        """A track's row of `TRACK_FIELDS`, and its distances straight ahead and along the path."""
-        dt_s = (now_ns - self._scenes[-1].stamp_ns) / 1e9
-        track_id, seen_ns = self._ids[track.birth], track.last_seen_ns
-        lost = step is None and now_ns - seen_ns > LOST_AFTER_NS
-        shift_m, turn_rad = step or track.coast(dt_s)
-        turn, spread_m, nearer_m = cmath.rect(1.0, -turn_rad), 0.0, 0j
-        if track.confirmed and (dispute := track.dispute(now_ns)):
-            nearest, farthest = (track.opinions[name].offset_m for name in dispute)
-            nearer_m, spread_m = track.axis * min(nearest, 0.0), (farthest - nearest) / 2
-            notes.append(f"sensors disagree: {dispute[0]} sees a crossing nearer than {dispute[1]} does")
-        left, right, far_right, far_left = track.outline(END_MARGIN_M)
-        left, right = (left + nearer_m - shift_m) * turn, (right + nearer_m - shift_m) * turn
-        outline = left, right, (far_right - shift_m) * turn, (far_left - shift_m) * turn
-
-        def sigma_m(edge: int, point_m: complex) -> float:
-            return math.hypot(track.sigma_m(edge, point_m / turn + shift_m, dt_s, step), spread_m)
-
-        def answer(contact: Contact | None) -> _Answer:
-            if contact is None:
-                return _CLEAR
-            along_m = sigma_m(contact.edge, contact.point_m) / max(contact.incidence, MIN_INCIDENCE)
-            return _Answer(contact.distance_m, along_m, track_id, seen_ns, lost)
-
-        straight = answer(first_contact(outline, complex(self._front_m)))
-        bent = answer(corridor_contact(outline, self._front_m, self._settings.vehicle_width_m, curvature))
-        middle, width_m, across = (left + right) / 2, abs(left - right), outline[2] - right
-        normal = (left - right) / (1j * width_m)
-        row = (
-            middle.real,
-            middle.imag,
-            0.0,
-            track_id,
-            TENTATIVE if not track.confirmed else LOST if lost else CONFIRMED,
-            cmath.phase(normal),
-            cmath.phase(across),
-            width_m,
-            (across / normal).real,
-            sigma_m(NEAR, middle),
-            straight.distance_m,
-            bent.distance_m,
-            (now_ns - seen_ns) / 1e6,
-            (now_ns - track.birth[0]) / 1e6,
-            sum(
-                1 << bit for bit, name in zip(range(32), self._watches, strict=False) if name in track.seen_ns
-            ),
-        )
-        return (row, straight, bent) if track.confirmed else (row, _CLEAR, _CLEAR)
+    def _place_tracks(self, now_ns: int, curvature: float, notes: list[str]) -> tuple[list, _Answer, _Answer]:
+        """Rows of `TRACK_FIELDS`, and the first confirmed crossing straight ahead and on the path."""
+        scene, bumper = self._scenes[-1], Bumper(self._front_m, self._settings.vehicle_width_m, curvature)
+        dt_s, step = (now_ns - scene.stamp_ns) / 1e9, self._ego.step(scene.stamp_ns, now_ns)
+        if len(scene.tracks) == self._settings.max_tracks:
+            notes.append("tracker.max_tracks is reached: the farthest crossings are dropped")
+        rows, ahead, on_path = [], _CLEAR, _CLEAR
+        for track in scene.tracks:
+            track_id, seen_ns, lost = self._ids[track.birth], track.last_seen_ns, track.is_lost(now_ns, step)
+            dispute = dispute_over(track, now_ns) if track.confirmed else None
+            if dispute:
+                notes.append(
+                    f"sensors disagree: {dispute.nearer} sees a crossing nearer than {dispute.farther}"
+                )
+            placed = place(track, dt_s, step, dispute, bumper)
+            if track.confirmed and placed.ahead.metres < ahead.distance_m:
+                ahead = _Answer(*placed.ahead, track_id, seen_ns, lost)
+            if track.confirmed and placed.on_path.metres < on_path.distance_m:
+                on_path = _Answer(*placed.on_path, track_id, seen_ns, lost)
+            x_m, y_m, *shape = shape_of(placed.outline)
+            state = TENTATIVE if not track.confirmed else LOST if lost else CONFIRMED
+            distances_m = placed.sigma_m, placed.ahead.metres, placed.on_path.metres
+            ages_ms = (now_ns - seen_ns) / 1e6, (now_ns - track.birth[0]) / 1e6
+            sensors = sum([self._watches[name].bit for name in track.seen_ns])
+            rows.append((x_m, y_m, 0.0, track_id, state, *shape, *distances_m, *ages_ms, sensors))
+        return sorted(rows, key=lambda row: math.hypot(row[0], row[1])), ahead, on_path
 
     def _fault(self, observation: Observation, now_ns: int) -> str:
         """Why an observation cannot be used, if it cannot."""
@@ -209,7 +173,8 @@ class Tracker:
 
     def _watch(self, sensor: str) -> SensorWatch:
         if sensor not in self._watches:
-            self._watches[sensor] = SensorWatch(sensor, int(self._settings.silence_ms * 1e6))
+            bit = (1 << len(self._watches)) & 0xFFFFFFFF
+            self._watches[sensor] = SensorWatch(sensor, bit, int(self._settings.silence_ms * 1e6))
         return self._watches[sensor]
 
     def _name_tracks(self, before: tuple[Track, ...]) -> None:
@@ -221,7 +186,7 @@ class Tracker:
         for track in after:
             if track.birth in self._ids:
                 ids[track.birth] = self._ids[track.birth]
-            elif former := next((old for old in gone if same_crossing(old, track)), None):
+            elif former := next((old for old in gone if sight(old, as_detection(track))), None):
                 ids[track.birth] = self._ids[former.birth]
                 gone = [old for old in gone if old is not former]
             else:

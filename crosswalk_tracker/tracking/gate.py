@@ -1,0 +1,105 @@
+"""Whether a detection can be of a track, and what it then says about it."""
+
+import cmath
+import math
+from typing import NamedTuple
+
+from crosswalk_tracker.observation import Detection
+from crosswalk_tracker.tracking.outline import NEAR, outline_of, shape_of, skew_of
+from crosswalk_tracker.tracking.track import HIDDEN_SIGMA_M, Track
+
+GATE_SIGMAS = 4.0  # Wide, because a stray detection that starts a second track is a false crossing.
+GATE_DEPTH_M = 1.0  # Between two staggered rows of one crossing.
+GATE_SIDE_M = 2.0  # A gap and a worn stripe; a traffic island is wider.
+GATE_TURN_RAD = 0.5  # The arms of a junction differ by much more.
+MAX_TURN_SIGMA_RAD = 0.2
+
+
+class Edge(NamedTuple):
+    offset_m: float
+    """How far it lies beyond the track's."""
+    v_m: float
+    sigma_m: float
+
+
+class End(NamedTuple):
+    v_m: float
+    seen: bool
+
+
+class Sighting(NamedTuple):
+    """A detection in a track's frame, with its edges swapped if it was seen from the other side."""
+
+    near: Edge
+    far: Edge
+    right: End
+    left: End
+    slope_offset: float
+    slope_sigma: float
+    skew: float
+    range_m: float
+    cost: float
+    """Lowest for the detection that fits best."""
+
+
+def sight(track: Track, detection: Detection, slack: float = 1.0) -> Sighting | None:
+    """None outside the gate, which passes what overlaps the track or, with `slack`, nearly does."""
+    near_m, far_m, slope, _ = track.mean.tolist()
+    normal = cmath.rect(1.0, detection.heading_rad) / track.axis
+    turn_rad = math.remainder(cmath.phase(normal), math.pi)
+    turn_sigma_rad = math.sqrt(detection.heading_sigma_rad**2 + track.covariance[2, 2])
+    if abs(turn_rad + math.atan(slope)) > GATE_TURN_RAD + 2 * min(turn_sigma_rad, MAX_TURN_SIGMA_RAD):
+        return None
+
+    point_m = complex(detection.x_m, detection.y_m)
+    front = (point_m - track.origin_m) / track.axis
+    edges = [(front, detection.near_sigma_m), (front + normal * detection.depth_m, detection.far_sigma_m)]
+    (near, near_sigma_m), (far, far_sigma_m) = edges if normal.real > 0 else edges[::-1]
+    near_off_m, far_off_m = near.real - near_m - slope * near.imag, far.real - far_m - slope * far.imag
+    # A camera's sigma grows with the range that it reads, which would favour readings that fall short.
+    range_m = abs(point_m)
+    doubt = min(max(abs(point_m - near_off_m * track.axis) / max(range_m, 10.0), 1.0), 1.3) ** 2
+    sensed_m = near_sigma_m * doubt if near_sigma_m < math.inf else HIDDEN_SIGMA_M
+    sigma_m = math.hypot(track.sigma_m(NEAR, point_m), sensed_m)
+    depth_m = far_m - near_m
+    if max(near_off_m, -far_off_m) - depth_m > slack * max(GATE_DEPTH_M, GATE_SIGMAS * sigma_m - depth_m):
+        return None
+
+    # Each end follows the stripes to the track's near edge.
+    corners = ((corner - track.origin_m) / track.axis for corner in outline_of(detection))
+    right, left = sorted(
+        End(corner.imag - track.skew * (corner.real - near_m - slope * corner.imag), bool(seen))
+        for corner, seen in zip(corners, (detection.left_end_seen, detection.right_end_seen), strict=False)
+    )
+    overlap_m = min(left.v_m - track.right_m, track.left_m - right.v_m)
+    if overlap_m < -slack * GATE_SIDE_M:
+        return None
+    return Sighting(
+        Edge(near_off_m, near.imag, near_sigma_m * doubt),
+        Edge(far_off_m, far.imag, far_sigma_m * doubt),
+        right,
+        left,
+        slope_offset=-skew_of(turn_rad) - slope,
+        slope_sigma=min(detection.heading_sigma_rad, 1.0),
+        skew=skew_of(detection.stripe_rad - cmath.phase(track.axis)),
+        range_m=range_m,
+        # A tentative track must not starve a confirmed one.
+        cost=math.log1p((near_off_m / sigma_m) ** 2) - min(overlap_m, 5.0) - 2.0 * track.confirmed,
+    )
+
+
+def joined(chosen: Sighting, parts: list[Sighting]) -> Sighting:
+    """A crossing comes in parts when something stands on it, or when it is painted in two rows."""
+    rows = [p for p in parts if min(p.left.v_m, chosen.left.v_m) - max(p.right.v_m, chosen.right.v_m) > 1]
+    return chosen._replace(
+        near=min(part.near for part in (chosen, *rows)),
+        far=max(part.far for part in (chosen, *rows)),
+        right=min(part.right for part in (chosen, *parts)),
+        left=max(part.left for part in (chosen, *parts)),
+    )
+
+
+def as_detection(track: Track) -> Detection:
+    """For holding one track against another."""
+    near_sigma_m, far_sigma_m, slope_sigma = map(math.sqrt, track.covariance.diagonal()[:3].tolist())
+    return Detection(*shape_of(track.outline()), near_sigma_m, far_sigma_m, slope_sigma, score=1.0)
