@@ -51,7 +51,7 @@ def print_subscriber(run):
 
 def beat(settings, options):
     with bench(settings, options.profile) as run:
-        for peer in (["driver", "{}"], ["timer"], ["subscriber"]):
+        for peer in (["driver", "{}"], ["timer"], ["subscriber", options.malloc]):
             run.start(*peer)
         run.settle()
         run.run(options.seconds)
@@ -67,7 +67,7 @@ def beat(settings, options):
 def kills(settings, options):
     with bench(settings, options.profile) as run:
         run.start("driver", "{}")
-        run.start("subscriber")
+        run.start("subscriber", options.malloc)
         run.settle()
         for name in sorted(settings.schedule, key=lambda name: name == "tracker"):
             others_end_ns, pid = time.time_ns(), run.supervisor.children[name].pid
@@ -88,7 +88,7 @@ def kills(settings, options):
 def overload(settings, options):
     with bench(settings, options.profile) as run:
         run.start("driver", json.dumps({"speed_up": 10}))
-        run.start("subscriber")
+        run.start("subscriber", options.malloc)
         run.settle()
         children = dict(run.supervisor.children)
         before_mb = sum(resident_mb(child.pid) for child in children.values())
@@ -126,7 +126,7 @@ def workers(settings, options):
 
 def replay(settings, options):
     with bench(settings, bag=options.bag) as run:
-        run.start("subscriber")
+        run.start("subscriber", options.malloc)
         print(f"playback began after {run.run(60, lambda: not run.graph.workspace.starting()):.1f} s")
         run.begin()
         run.run(math.inf)
@@ -192,6 +192,9 @@ if __name__ == "__main__":
         choices=("everywhere", "driver", "nowhere"),
         default="everywhere",
         help="who has config/fastdds.xml exported: nodes and driver, only the driver, or nobody",
+    )
+    parser.add_argument(
+        "--malloc", choices=("tuned", "default"), default="tuned", help="the subscriber's malloc thresholds"
     )
     given = parser.parse_args()
     scenarios[given.scenario](load(None, given.schedule, ["front_offset_m=0", *given.set]), given)

@@ -39,6 +39,7 @@ class Bench:
         stack.enter_context(entered(ours))
         node = stack.enter_context(ros_node(Node, "bench"))
         self._tracks = Inlet(node, 1000).open(*topics.TRACKS)
+        self._distances = Inlet(node, 1000).open(*topics.DISTANCE)
         self._detections = Inlet(node, 1000).open(*topics.DETECTIONS)
         self._reports = Inlet(node, 100).open(diagnostics.TOPIC, diagnostics.TYPE)
         self.status = {}
@@ -60,7 +61,7 @@ class Bench:
 
     def begin(self):
         """Forget what has been recorded."""
-        self._ticks, self._frames, self.began_ns = [], [], time.time_ns()
+        self._ticks, self._arrivals, self._frames, self.began_ns = [], [], [], time.time_ns()
 
     def run(self, seconds, until=lambda: False):
         """Record for this long, or until the condition holds. Returns the time taken."""
@@ -70,6 +71,7 @@ class Bench:
             self.running = self.supervisor.poll()
             # Taking messages is put off where possible, so that the measurement adds little load.
             self._ticks += self._tracks.drain()
+            self._arrivals += self._distances.drain()
             self._frames += self._detections.drain()
             for status in (status for got in self._reports.drain() for status in got.message().status):
                 self.status[diagnostics.row_of(status)] = diagnostics.values_of(status)
@@ -98,12 +100,14 @@ class Bench:
         return np.array([b - row.next_slot_ns(a + 1) for a, b in zip(starts_ns, starts_ns[1:])]) / 1e6  # noqa: B905, RUF007
 
     def latency_ms(self):
-        """From each image's publication to the arrival of the first tick whose track has seen it."""
+        """From each image's publication to the arrival of the first distance whose track has seen it."""
         epoch_ns, used_ns, arrived_ns = time.time_ns() - time.monotonic_ns(), [], []
-        for got in self._ticks:
-            if (tracks := cloud_records(got.message())).size:
-                used_ns.append(stamp_ns(got.message().header) - int(float(tracks["age_ms"].min()) * 1e6))
-                arrived_ns.append(got.arrived_ns + epoch_ns)
+        arrivals_ns = {stamp_ns(got.native().header): got.arrived_ns + epoch_ns for got in self._arrivals}
+        for message in (got.message() for got in self._ticks):
+            tracks, tick_ns = cloud_records(message), stamp_ns(message.header)
+            if tracks.size and tick_ns in arrivals_ns:
+                used_ns.append(tick_ns - int(float(tracks["age_ms"].min()) * 1e6))
+                arrived_ns.append(arrivals_ns[tick_ns])
         images_ns = self.frames("camera")
         first = np.searchsorted(np.maximum.accumulate(used_ns), images_ns - 10_000)
         inside = (first > 0) & (first < len(used_ns))

@@ -2,7 +2,7 @@
 
 driver SPEC   sensors of a generated vehicle that stands 20 m before a crossing; SPEC is JSON
 timer         a plain 5 ms rclpy timer that publishes a Range
-subscriber    an ordinary node that takes the distance and the labelled clouds
+subscriber A  an ordinary node that takes the distance and the labelled clouds; A is tuned or default
 
 The last two print a JSON line at the end, with times in nanoseconds on the system clock.
 """
@@ -23,6 +23,8 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import PointCloud2, Range
 
+from perception_io.memory import keep_large_buffers
+
 PERIOD_NS = 5_000_000
 SWEEP_NS = 60_000_000  # how old a scan's stamp is when it is published
 DISTINCT = 11  # messages that each sensor cycles through, so that its picture is not frozen
@@ -31,7 +33,6 @@ DISTINCT = 11  # messages that each sensor cycles through, so that its picture i
 def driver(node, stop, spec):
     from crosswalk_tracker.simulation.drive import Drive
     from crosswalk_tracker.simulation.spec import DriveSpec
-    from perception_io.memory import keep_large_buffers
     from perception_io.ros.ports import message_class, qos
 
     keep_large_buffers()  # as a driver in C++ would reuse its buffers
@@ -82,7 +83,9 @@ def timer(node, stop):
     print(json.dumps(ticks))
 
 
-def subscriber(node, stop):
+def subscriber(node, stop, allocator):
+    if allocator == "tuned":
+        keep_large_buffers()
     distances, clouds = [], []
     node.create_subscription(
         Range,

@@ -22,6 +22,8 @@ from perception_io.ros.node import Job, RowNode
 from perception_io.ros.ports import Inlet, Outlet, Received, prepare
 from perception_io.topics import CAMERA_INFO
 
+DELIVERY_NS = 800_000  # from a tick's start until its consumers have been woken
+LIDAR_PAUSE_NS = 600_000  # a scan is a sweep old already, so its row gives way more often than a camera's
 OVERLAY_PERIOD_NS = 100_000_000  # for all of a camera's rows together
 
 
@@ -31,6 +33,7 @@ class DetectorJob(Job):
 
     def __init__(self, node: RowNode, settings: Settings, row: Row) -> None:
         self._node, self._settings, self._row = node, settings, row
+        self._beat, self._courtesy = settings.tracker_row, realtime.Courtesy()
         self._sensors = sorted(settings.sensor_kinds())
         self._around = Surroundings(node, node.workspace, settings)
         self._detections = Outlet(node, *topics.DETECTIONS, depth=10)
@@ -41,7 +44,8 @@ class DetectorJob(Job):
 
     def settle(self, cpu: int | None) -> dict[str, str]:
         # No real-time priority: a flood of frames must not starve the rest of the vehicle.
-        return {"pinned": realtime.pin(cpu), "priority": realtime.give_way()}
+        self._courtesy.begin()
+        return {"pinned": realtime.pin(cpu), "priority": "ordinary"}
 
     def connect(self) -> None:
         if isinstance(self._source, Frames):
@@ -52,7 +56,10 @@ class DetectorJob(Job):
         self._source.wait(timeout_s)
 
     def step(self) -> bool:
-        with realtime.breathing():
+        # A tick wakes the distance's consumers while every CPU is busy, so some queue behind this row.
+        since_ns = time.monotonic_ns() - DELIVERY_NS
+        every_ns = self._beat.period_ns if self._row.task == "camera" else LIDAR_PAUSE_NS
+        with self._courtesy.pausing(min(self._beat.next_slot_ns(since_ns) - since_ns, every_ns), every_ns):
             given = self._source.take()
             self._around.update()
             if given is not None:

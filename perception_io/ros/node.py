@@ -19,7 +19,8 @@ from perception_io.ros.ports import Outlet
 from perception_io.ros.workspace import Workspace
 
 CONNECT_NS = 250_000_000
-LONGEST_WAIT_S = 0.05  # bounds how long a signal, or a queue of odometry, waits for an idle row
+LONGEST_WAIT_S = 0.05  # how long a signal may wait for a sleeping row
+IDLE_TURN_S = 0.01  # an event row reads odometry this often, so that little of it waits in front of a frame
 SWITCH_INTERVAL_S = 0.0002  # how long a service call may keep the interpreter from a slot; by default 5 ms
 
 
@@ -124,7 +125,7 @@ class RowNode(LifecycleNode):
                 sleep_until(slot_ns, stop)
                 timing.add_slot(time.monotonic_ns() - slot_ns, (slot_ns - last_ns - 1) // slots.period_ns)
             elif self._active:
-                job.wait(LONGEST_WAIT_S)
+                job.wait(IDLE_TURN_S)
             else:
                 time.sleep(LONGEST_WAIT_S)
             start_ns = time.monotonic_ns()

@@ -7,6 +7,7 @@ import os
 import platform
 import signal
 import struct
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -16,8 +17,6 @@ _libc = ctypes.CDLL(None)
 
 _PR_SET_PDEATHSIG, _PR_SET_TIMERSLACK = 1, 29
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # glibc has no wrapper before 2.41
-
-BREATH_S = 0.0006
 
 
 def threads() -> set[int]:
@@ -61,28 +60,36 @@ def _set_time_slice(slice_ms: float) -> None:
         _libc.syscall(number, 0, attributes, 0)
 
 
-def give_way() -> str:
-    """Prepare the main thread for `breathing`, and let any ordinary thread that wakes preempt it."""
-    _libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1))
-    _set_time_slice(8)
-    # The handler is usleep itself, which sleeps for the signal's number of microseconds. One in Python
-    # would have to wait for a compiled kernel to return.
-    _libc.signal(signal.SIGALRM, _libc.usleep)
-    return "ordinary"
+class Courtesy:
+    """Makes the main thread's long computations easy to get past, at no loss of priority.
 
-
-@contextlib.contextmanager
-def breathing() -> Iterator[None]:
-    """Sleep for a few microseconds now and then, which makes Linux choose again what runs on this CPU.
-
-    Otherwise a consumer of the distance that is queued behind this thread waits for the scheduler's
-    tick, up to 4 ms, even while another CPU is idle.
+    A thread that is queued behind a running one can wait for the scheduler's tick, up to 4 ms, even while
+    another CPU is idle. A sleep of some microseconds makes Linux choose again at once.
     """
-    signal.setitimer(signal.ITIMER_REAL, BREATH_S, BREATH_S)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def __init__(self) -> None:
+        self._crowded = False
+
+    def begin(self) -> None:
+        _libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1))
+        _set_time_slice(5)
+        # The handler is usleep itself, which sleeps for the signal's number of microseconds. One in
+        # Python would have to wait for a compiled kernel to return.
+        _libc.signal(signal.SIGALRM, _libc.usleep)
+
+    @contextlib.contextmanager
+    def pausing(self, first_ns: int, every_ns: int) -> Iterator[None]:
+        """Pause at these times within the block, unless the CPUs are so crowded that each costs a turn."""
+        start_ns, used_ns = time.monotonic_ns(), time.thread_time_ns()
+        if not self._crowded:
+            signal.setitimer(signal.ITIMER_REAL, max(first_ns, 1000) / 1e9, every_ns / 1e9)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            used_ns = time.thread_time_ns() - used_ns
+            if used_ns > 1_000_000:  # a shorter block is seldom preempted, however crowded it is
+                self._crowded = time.monotonic_ns() - start_ns > 2.5 * used_ns
 
 
 def run_last(thread_ids: Iterable[int]) -> str:
