@@ -4,6 +4,7 @@ Times are those of the whole command. Generate the drive first: crosswalk genera
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -28,7 +29,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         bags = Path(folder, "bags")
         for index in range(given.bags):
-            shutil.copytree(given.drive, bags / str(index))
+            shutil.copytree(given.drive.resolve(), bags / str(index), copy_function=os.symlink)
         one_s = seconds(bags, "--out", f"{folder}/one", "--workers", "1")
         two_s = seconds(bags, "--out", f"{folder}/two", "--workers", "2")
         again_s = seconds(bags, "--out", f"{folder}/two")

@@ -75,7 +75,7 @@ def start(
     road: RoadPlane | None = None,
     base_pitch_change_rad: float = 0.0,
 ) -> Work:
-    """The work for one frame. The pitch change, nose down, is since `road` was measured, or against the mean."""
+    """The work for one frame. The pitch change, nose down, is since `road`, or else against the mean."""
     work = Work(sensor, frame.stamp_ns, settings, frame.pixels, int(SKY_SHARE * len(frame.pixels)))
     if camera is not None and base_from_camera is not None:
         if road and abs(frame.stamp_ns - road.stamp_ns) > FRESH_NS:
@@ -123,16 +123,15 @@ def check_groups(work: Work) -> Work:
     """Keep the groups that look like a crossing, once each."""
     if not work.picture or not len(work.bars):
         return work
-    scores = (work.check or check.load(work.settings.check)).scores(
-        features.describe(work.bars, work.picture)
-    )
+    learned = work.check or check.load(work.settings.check)
+    scores = learned.scores(features.describe(work.bars, work.picture))
     crossings = joining.join(work.bars, scores, work.settings.min_score)
     work.crosswalks = [crossing.measure(bars, work.picture, score) for bars, score in crossings]
     return work
 
 
 def locate(work: Work) -> Work:
-    """Put each crossing on the road, drop those that have the wrong size there, and say how far road was seen."""
+    """Put each crossing on the road, drop those of the wrong size, and say how far road was seen."""
     ground, picture, work.picture = work.ground, work.picture, None
     if not ground or not picture:
         return work

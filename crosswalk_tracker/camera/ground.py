@@ -38,7 +38,7 @@ class Ground:
         road: RoadPlane | None,
         pitch_change_rad: float,
     ) -> "Ground":
-        """The LiDAR's `road`, or else the base frame's z = 0, after the nose has dipped by `pitch_change_rad`."""
+        """The LiDAR's `road`, or else the base frame's z = 0, once the nose has dipped by this much."""
         road = road or RoadPlane(0, 0.0, 0.0, 0.0, math.radians(settings.pitch_sigma_deg))
         up = np.array([-road.slope_x - math.tan(pitch_change_rad), -road.slope_y, 1.0])
         length = math.sqrt(up @ up)
@@ -73,7 +73,7 @@ class Ground:
         return (rays[:, 1:] * (1, -1) / np.maximum(rays[:, :1], 1e-6)).reshape(uv.shape)
 
     def to_pixels(self, x_m: np.ndarray, y_m: np.ndarray, pitch_rad: float = 0.0) -> np.ndarray:
-        """The pixels (..., 2) of points on a road that rises by `pitch_rad`; NaN where the lens images nothing."""
+        """The pixels (..., 2) of points on a road that rises by `pitch_rad`; NaN where not imaged."""
         points = np.empty((*np.broadcast(x_m, y_m).shape, 3))
         points[..., 0], points[..., 1], points[..., 2] = x_m, y_m, pitch_rad * x_m - self.height_m
         return self.camera.project(points.reshape(-1, 3) @ self.ground_from_camera).reshape(

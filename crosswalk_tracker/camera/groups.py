@@ -1,7 +1,8 @@
 """Repeated stripes: from each seed, follow the pattern to both sides as a phase-locked loop would.
 
-Each step predicts the next stripe, averages the picture along it, and corrects position, period and fan by the
-phase that it finds. Averaging finds paint too faint to give edges, and the loop follows skew, roll and distortion.
+Each step predicts the next stripe, averages the picture along it, and corrects position, period and fan by
+the phase that it finds. Averaging finds paint too faint to give edges, and the loop follows skew, roll and
+lens distortion.
 """
 
 import math
@@ -32,6 +33,7 @@ MAX_MISSES = 5
 """A car hides this many stripes. A group may skip no more than it has found."""
 MAX_STEPS = 40
 MAX_SEEDS = 400
+"""Bounds the time that foliage or gravel can take."""
 DARK = 8.0
 """Grey levels added to every divisor, so that noise in the dark is not contrast."""
 
@@ -44,7 +46,7 @@ def follow(sums: np.ndarray, stripes: np.ndarray) -> np.ndarray:
     seeds = stripes.compress(stripes["worth"] > 0)
     seeds = seeds[np.argsort(-seeds["worth"], kind="stable")[:MAX_SEEDS]]
     bars = np.zeros(1024, BAR)
-    bars = bars[2 : _follow(sums, seeds, np.zeros((ROWS + 1, BINS + 2)), bars)]
+    bars = bars[1 : _follow(sums, seeds, np.zeros((ROWS + 1, BINS + 2)), bars)]
     return bars[np.lexsort((bars["place"], bars["group"]))]
 
 
@@ -131,7 +133,7 @@ def _measure(sums: np.ndarray, bar: np.void, patch: np.ndarray) -> bool:
     if expected <= 0.015 * inside:
         return False
 
-    # The stripe is the run of rows that gains most over half its contrast, which bridges wear.
+    # The stripe is the run of rows that gains most over a share of its contrast, which bridges wear.
     half, best, gain, opened, first, last = 0.38 * expected / inside, 0.0, 0.0, 0, 0, 0
     for row in range(count):
         if gain <= 0:
@@ -164,24 +166,24 @@ def _measure(sums: np.ndarray, bar: np.void, patch: np.ndarray) -> bool:
 
 @helper
 def _is_alike(bar: np.void, state: np.void, misses: int) -> bool:
-    """Whether a bar continues the pattern. After a miss, the pattern may well have ended, so more is asked."""
+    """Whether a bar continues the pattern. After a miss it may well have ended, so more is asked."""
     moved = (abs(bar.top - state.top) + abs(bar.bottom - state.bottom) - 2) / (state.bottom - state.top)
     light, duty = (bar.road + DARK) / (state.road + DARK), abs(bar.duty - state.duty)
     if misses:
-        clean = bar.coherence > 0.55 and bar.coherence > state.coherence - 0.2
-        return clean and moved < 0.6 and 0.6 < light < 1.67 and duty < 0.17
-    return bar.coherence > state.coherence - 0.45 and moved < 0.9 and duty < 0.3
+        clean = bar.coherence > 0.5 and bar.coherence > state.coherence - 0.35
+        return clean and moved < 0.6 and 0.6 < light < 1.67 and duty < 0.2
+    return bar.coherence > state.coherence - 0.55 and moved < 0.9 and duty < 0.3
 
 
 @kernel
 def _follow(sums: np.ndarray, seeds: np.ndarray, patch: np.ndarray, bars: np.ndarray) -> int:
-    """Fill `bars` from index 2 and return where they end. The first two hold the loop's state."""
-    count, group = 2, 0
+    """Fill `bars` from index 1 and return where they end. The first holds the loop's state."""
+    count, group = 1, 0
     for index in range(len(seeds)):
         seed = seeds[index]
         middle = (seed.top + seed.bottom) / 2
         known = count + 2 * MAX_STEPS + 1 > len(bars)
-        for other in range(2, count):
+        for other in range(1, count):
             bar = bars[other]
             if bar.top < middle < bar.bottom:
                 period = bar.period + bar.fan * middle
@@ -232,7 +234,6 @@ def _follow(sums: np.ndarray, seeds: np.ndarray, patch: np.ndarray, bars: np.nda
                 state.bottom += fall * (0.7 if fall > 0 else 0.4)
                 state.road = bar.road
                 state.duty += 0.4 * (bar.duty - state.duty)
-                state.contrast += 0.4 * (bar.contrast - state.contrast)
                 state.coherence += 0.4 * (bar.coherence - state.coherence)
                 bar.place, bar.edges, misses = side * step, 0.0, 0
                 count += 1

@@ -10,7 +10,7 @@ from perception_io.readings import Frame
 BLACK, WHITE = 10, 250
 """Grey levels beyond which paint and road look alike."""
 MIN_DETAIL = 6
-"""Grey levels. Any street has a horizon or a marking sharper than this; a covered lens has only slow gradients."""
+"""Grey levels. Any street has a horizon or a marking this sharp; a covered lens has only gradients."""
 FROZEN_NS = 500_000_000
 
 

@@ -1,4 +1,4 @@
-"""One crossing from several groups: repeats are dropped, and parts that a car or wear has split are joined."""
+"""One crossing from several groups: repeats are dropped, and parts split by a car or by wear are joined."""
 
 import numpy as np
 

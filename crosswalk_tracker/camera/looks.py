@@ -9,7 +9,7 @@ import numpy as np
 from crosswalk_tracker.camera.pyramid import Picture
 
 ALONG = np.array([-0.5, -0.25, -0.08, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 1.08, 1.25, 1.5, 2.0])
-"""0 is the stripe's top and 1 its bottom. More road is sampled below, where nothing can stand in front of it."""
+"""0 is the stripe's top and 1 its bottom. More road is sampled below, on the way to it."""
 ACROSS = (np.arange(16) - 7.5) / 16
 """In periods from the centre line."""
 _BODY, _GAP, _PAINT = [4, 5, 6, 7, 8], [0, 1, 14, 15], [6, 7, 8, 9]

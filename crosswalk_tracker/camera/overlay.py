@@ -11,7 +11,7 @@ GREEN, RED = (80, 220, 60), (60, 60, 240)
 
 
 def draw(pixels: np.ndarray, work: Work) -> np.ndarray:
-    """A BGR copy of `pixels` with each crossing's outline and its distance or score, or why the camera is blind."""
+    """A BGR copy with each crossing's outline and its distance or score, or why the camera is blind."""
     canvas = as_canvas(pixels)
     for index, crosswalk in enumerate(work.crosswalks):
         text = f"score {crosswalk.score:.2f}"

@@ -23,8 +23,8 @@ CURVATURE_SIGMA = 0.004
 MIN_LANE_ROWS = 12
 MAX_LINE_M = 0.45
 MAX_OFFSET_M = 9.0
-LANE_SIGMA_RAD = 0.001
-"""Camber, and lanes that widen or narrow."""
+LANE_SIGMA_RAD = 0.0025
+"""Lanes widen and narrow, and show the slope beside the vehicle rather than that up to the crossing."""
 SLOPE_CHANGE_PER_M = 0.0005
 """Crossings lie at junctions, where the other road's camber of 1 to 2 degrees begins."""
 

@@ -17,11 +17,11 @@ from crosswalk_tracker.observation import Detection
 PERIOD_M = (0.5, 2.6)
 STRIPE_M = (0.2, 1.0)
 DEPTH_M = (1.4, 16.0)
-"""Standards give periods of 0.6 to 2.3 m, stripes of 0.3 to 0.75 m and depths from 1.8 m; these add a margin."""
+"""Standards give periods of 0.6 to 2.3 m, stripes of 0.3 to 0.75 m and depths from 1.8 m, plus margins."""
 MAX_SKEW_RAD = math.radians(37)
 """Hatching lies at 45 degrees to its outline."""
 SIDE_ON_RAD = math.radians(60)
-"""An outline turned further than this runs along the road, as hatching does, and may be only half as skewed."""
+"""An outline turned further runs along the road, as hatching does, and may be only half as skewed."""
 MAX_RANGE_M = 80.0
 
 HEIGHT_SIGMA_M = 0.02

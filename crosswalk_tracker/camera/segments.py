@@ -20,7 +20,7 @@ _CHAIN = np.dtype(
 )
 
 MIN_ROWS = 4
-MIN_STEP = 5
+MIN_STEP = 3
 """In sums of two pixels. Worn paint in shade is only a few grey levels above the road."""
 NOISE_CAP = 14
 """Steps above this are objects; capping them leaves a row's mean step as a measure of its noise."""

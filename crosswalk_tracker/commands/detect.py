@@ -47,7 +47,8 @@ def detect(
 def _in_words(result: dict[str, Any]) -> str:
     where = result["file"] + (f" at {result['time_s']:.2f} s" if "time_s" in result else "")
     found = [_crossing_in_words(crosswalk) for crosswalk in result["crosswalks"]]
-    return f"{where}: {'; '.join(found) or ('blind: ' + result['blind'] if 'blind' in result else 'no crossing')}"
+    nothing = f"blind: {result['blind']}" if "blind" in result else "no crossing"
+    return f"{where}: {'; '.join(found) or nothing}"
 
 
 def _crossing_in_words(crosswalk: dict[str, Any]) -> str:

@@ -158,7 +158,7 @@ def score_table(results: list[Result]) -> tuple[list[str], list[list[str]]]:
 
 def frame_table(results: list[Result]) -> tuple[list[str], list[list[str]]]:
     """Column names and rows, from the runs that had the most sensors."""
-    rows = {}
+    rows: dict[tuple[str, str], list[str]] = {}
     for result in results:
         for sensor in sorted(result.frames):
             if errors_m := result.frame_errors_m(sensor):

@@ -61,8 +61,8 @@ def evaluate_images(folders: list[Path], settings: CameraSettings, out: Path) ->
 
     page = Page(
         "Camera evaluation",
-        "A detection is right when half of it lies on labels, and is not counted when half lies on labels and "
-        "ignored regions together. A label is found when right detections cover 30% of it.",
+        "A detection is right when half of it lies on labels, and is not counted when half lies on labels "
+        "and ignored regions together. A label is found when right detections cover 30% of it.",
     )
     page.facts({name: f"{value:.3f}" for name, value in total.scores().items()} | vars(total))
     page.section("Places")
@@ -73,7 +73,7 @@ def evaluate_images(folders: list[Path], settings: CameraSettings, out: Path) ->
             for place, tally in sorted(places.items())
         ],
     )
-    key = "Labels are yellow if missed and blue if found. Detections are red if false and green if right. Grey is ignored."
+    key = "Labels: yellow if missed, blue if found. Detections: red if false, green if right. Grey: ignored."
     for heading, pictures in mistakes.items():
         cut = f" Only the first {MAX_PICTURES} images are shown." * (len(pictures) == MAX_PICTURES)
         page.section(heading, key + cut if pictures else "None.")

@@ -12,7 +12,7 @@ from perception_io.errors import InputError
 from perception_io.readings import Frame, Scan
 
 WIDTH, HEIGHT, PX_PER_M, BEHIND_M = 960, 540, 18, 5
-ORANGE, BLUE, GREEN = (0, 150, 255), (255, 160, 60), (80, 220, 80)
+WHITE, ORANGE, BLUE, GREEN = (255, 255, 255), (0, 150, 255), (255, 160, 60), (80, 220, 80)
 
 
 def picture_of(execution: Execution, estimate: Estimate, true_m: float, rig: Rig) -> np.ndarray | None:
@@ -28,11 +28,11 @@ def picture_of(execution: Execution, estimate: Estimate, true_m: float, rig: Rig
         return None
     lines = [(outline_of(detection), ORANGE) for detection in observation.detections]
     lines += [(track_outline(track), BLUE) for track in estimate.tracks if track["state"] != TENTATIVE]
-    for corners, colour in lines:
-        cv2.polylines(canvas, [_pixels(np.array(corners))], True, colour, 1, cv2.LINE_AA)
-    cv2.arrowedLine(canvas, *_pixels(np.array([-2, 0j])).tolist(), (255, 255, 255), 2, tipLength=0.3)
+    lines.append(((0j, -1.5 + 0.8j, -1 + 0j, -1.5 - 0.8j), WHITE))  # The vehicle.
     if np.isfinite(true_m):
-        cv2.line(canvas, *_pixels(true_m + np.array([-1j, 1j])).tolist(), GREEN, 3)
+        lines.append(((true_m + 1j, true_m - 1j, true_m + 0.1 - 1j, true_m + 0.1 + 1j), GREEN))
+    for corners, colour in lines:
+        cv2.polylines(canvas, [_pixels(np.array(corners))], True, colour, 2, cv2.LINE_AA)
     return canvas
 
 

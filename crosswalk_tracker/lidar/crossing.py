@@ -131,7 +131,8 @@ def _stripe_score(seed: Seed, stripes: Stripes, links: float) -> float:
     painted_m = sorted((stripes.end_m - stripes.start_m).tolist())[count // 2]
     contrast = sorted(stripes.contrast.tolist())
     score = _ramp(links, -0.5, 5.5) * _ramp(contrast[count // 2], 0.0, 0.5)
-    score *= _ramp(painted_m, -0.7, 1.3)  # To one ring, a row of squares looks the same.
+    # To one ring, a row of squares looks the same, and a few scattered returns can line up by chance.
+    score *= min(_ramp(painted_m, -0.7, 1.3), _ramp(float(stripes.samples.sum()), 3, 30))
     if _askew(seed):  # Like hatching, unless it is long enough to span a road.
         score *= _ramp(links, 4, 8)
     if seed.period_m > HALF_LANE_M:  # Like lane lines with arrows between, unless all are broad.

@@ -22,8 +22,8 @@ ACCUMULATE_NS, ACCUMULATE_M = 3_000_000_000, 25.0  # Beyond these, odometry's dr
 ENOUGH_CELLS = 100_000  # A dense sensor covers the road in a few scans, and more would only blur it.
 ROAD_POINTS_NS = 1_000_000_000
 MAX_SEEDS = 14  # Bounds the time spent on a cluttered scene.
-ODOMETRY_ERROR = 0.006
-UNTIMED_S, TIMED_S = 0.015, 0.004  # How well it is known when a return was measured.
+ODOMETRY_ERROR = 0.004
+UNTIMED_S, TIMED_S = 0.01, 0.003  # How well it is known when a return was measured.
 LANE_M, MAX_RING_GAP_M = 3.6, 5.0  # A crossing can lie unseen in a longer gap.
 STILL = Step(0j, 0.0)
 
@@ -44,7 +44,7 @@ class LidarDetector:
         state = ego.at(scan.stamp_ns)
         heights = project(scan, base_from_lidar, state, self._grid)
         known = self._known_road(scan.stamp_ns, base_from_lidar, ego)
-        road = find_road(heights, self._grid, scan.stamp_ns, known)
+        road = find_road(heights, self._grid, scan.stamp_ns, known, state.curvature if state else 0.0)
         if road is None:
             return self._blind(scan, road, "no returns from the road; check the sensor and its mount")
         if scan.intensity is None:
@@ -95,7 +95,7 @@ class LidarDetector:
         found: list[Detection] = []
         tried = 0
         for seed in find_seeds(picture, self._grid):
-            if any(_covers(detection, seed.centre_m) for detection in found):
+            if seed.centre_m.real < 0 or any(_covers(detection, seed.centre_m) for detection in found):
                 continue
             if (tried := tried + 1) > MAX_SEEDS:
                 break

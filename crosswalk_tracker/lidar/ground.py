@@ -19,6 +19,10 @@ FIT_STAGES = ((12.0, 0.6), (16.0, 0.25), (25.0, 0.15), (40.0, 0.12), (100.0, 0.1
 """Reach and tolerance in metres. The surface grows from beside the vehicle, where road is most certain."""
 FIT_SCALE_M = 20.0
 FIT_PRIOR = np.diag([1e-6, 0.01, 0.01, 0.3, 0.3, 0.3])  # Where returns are few, the road is a plane.
+PLANE_REACH_M = 32.0
+PLANE_STAGES = ((1.1, 1.0), (1.1, 0.05), (2.2, 0.035), (3.5, 0.03))
+"""Half width and tolerance in metres. The lowest kerbs are 5 cm high."""
+PLANE_PRIOR = np.diag([1e-6, 1e-3, 1e-3, 1e3])
 
 
 class Heights(NamedTuple):
@@ -61,7 +65,9 @@ def project(scan: Scan, base_from_lidar: np.ndarray, ego: EgoState | None, grid:
     return Heights(cells[:count], values[0, :count], values[1, :count], lowest_m)
 
 
-def find_road(heights: Heights, grid: Grid, stamp_ns: int, known: np.ndarray | None) -> Road | None:
+def find_road(
+    heights: Heights, grid: Grid, stamp_ns: int, known: np.ndarray | None, curvature: float
+) -> Road | None:
     """The road's cells, or None if too little of it is seen.
 
     `known` marks blocks that segmentation calls road. They guide the surface, but exclude no return:
@@ -97,8 +103,7 @@ def find_road(heights: Heights, grid: Grid, stamp_ns: int, known: np.ndarray | N
     points_m = np.empty(count, np.complex64)
     points_m.real, points_m.imag = cells[0, :count], cells[1, :count]
     points_m = points_m * np.float32(CELL_M) + np.complex64(grid.corner_m + CELL_M * (0.5 + 0.5j))
-    ahead = (np.abs(above_m) < 0.1) & (x_m > 2) & (x_m < 32) & (np.abs(y_m) < 3.5)
-    plane = _fit_plane(stamp_ns, x_m[ahead], y_m[ahead], z_m[ahead])
+    plane = _fit_plane(stamp_ns, x_m[on_road], y_m[on_road], z_m[on_road], curvature)
     return Road(points_m, sums[0, :count] / sums[1, :count], plane)
 
 
@@ -123,14 +128,26 @@ def _fit_surface(terms: np.ndarray, z_m: np.ndarray) -> np.ndarray | None:
     return surface
 
 
-def _fit_plane(stamp_ns: int, x_m: np.ndarray, y_m: np.ndarray, z_m: np.ndarray) -> RoadPlane | None:
-    if len(z_m) < MIN_BLOCKS or np.ptp(x_m) < 4 or np.ptp(y_m) < 2:
+def _fit_plane(
+    stamp_ns: int, x_m: np.ndarray, y_m: np.ndarray, z_m: np.ndarray, curvature: float
+) -> RoadPlane | None:
+    """Of the carriageway ahead. It grows from the vehicle's own lane, since 2 cm of pavement is 1% of range."""
+    aside_m = np.abs(y_m - np.clip(curvature * x_m**2 / 2, -4, 4))
+    ahead = np.flatnonzero((x_m > 2) & (x_m < PLANE_REACH_M) & (aside_m < PLANE_STAGES[-1][0]))
+    x_m, y_m, z_m, aside_m = x_m[ahead], y_m[ahead], z_m[ahead], aside_m[ahead]
+    terms, off_m = np.array([np.ones_like(x_m), x_m, y_m, x_m**2]), np.zeros(len(ahead))
+    for half_width_m, tolerance_m in PLANE_STAGES:
+        inliers = (aside_m < half_width_m) & (np.abs(off_m) < tolerance_m)
+        weighted = terms * inliers
+        off_m = z_m - np.linalg.solve(weighted @ terms.T + PLANE_PRIOR, weighted @ z_m) @ terms
+    terms, z_m = terms[:3, inliers], z_m[inliers]
+    if len(z_m) < MIN_BLOCKS or (length_m := float(np.ptp(terms[1]))) < 4 or np.ptp(terms[2]) < 2:
         return None
-    terms = np.array([np.ones_like(x_m), x_m, y_m])
-    plane = np.linalg.solve(terms @ terms.T + 1e-6 * np.eye(3), terms @ z_m)
+    plane = np.linalg.solve(terms @ terms.T + PLANE_PRIOR[:3, :3], terms @ z_m)
     # What the plane leaves over is mostly the road's own curvature, which does not average out.
     rough_m = max(0.01, float(np.std(z_m - plane @ terms)))
-    return RoadPlane(stamp_ns, *plane.tolist(), slope_sigma=2 * rough_m / float(np.ptp(x_m)))
+    height_m, slope_x, slope_y = plane.tolist()
+    return RoadPlane(stamp_ns, height_m, slope_x, slope_y, 2 * rough_m / length_m)
 
 
 _VALUES = types.Array(types.float32, 1, "A", readonly=True, aligned=False)

@@ -12,7 +12,7 @@ from numba import njit
 from scipy import fft
 
 from crosswalk_tracker.lidar.grid import CELL_M, Grid
-from crosswalk_tracker.lidar.paint import PAINT
+from crosswalk_tracker.lidar.paint import PAINT, UNSEEN
 
 PIXEL_M = 2 * CELL_M  # A third of the shortest period.
 TILE = 32  # 6.4 m holds three of the longest period. Tiles overlap by half.
@@ -40,9 +40,9 @@ class Seed(NamedTuple):
 def find_seeds(picture: np.ndarray, grid: Grid) -> list[Seed]:
     """Places with three stripes side by side at a crossing's spacing, the clearest first."""
     size = (grid.columns // 2, grid.rows // 2)
-    seen = cv2.resize(cv2.compare(picture, 0, cv2.CMP_GT), size, interpolation=cv2.INTER_AREA)
+    seen = cv2.resize(_above(picture, UNSEEN), size, interpolation=cv2.INTER_AREA)
     paint = cv2.divide(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), seen, scale=PAINT)
-    sums = cv2.integral(cv2.compare(paint, PAINT // 2, cv2.CMP_GT))[:: TILE // 2, :: TILE // 2] / 255
+    sums = cv2.integral(_above(paint, PAINT // 2))[:: TILE // 2, :: TILE // 2] / 255
     painted = sums[2:, 2:] - sums[:-2, 2:] - sums[2:, :-2] + sums[:-2, :-2]
     corners = np.argwhere(painted >= MIN_PAINT) * (TILE // 2)
     if not len(corners):
@@ -63,6 +63,10 @@ def find_seeds(picture: np.ndarray, grid: Grid) -> list[Seed]:
         along = 1j * wave / abs(wave)
         seeds.append(Seed(centre_m, along if (centre_m / along).real > 0 else -along, math.tau / abs(wave)))
     return seeds
+
+
+def _above(image: np.ndarray, level: int) -> np.ndarray:
+    return cv2.threshold(image, level, 255, cv2.THRESH_BINARY)[1]
 
 
 def _strongest_waves(tiles: np.ndarray) -> np.ndarray:
@@ -140,7 +144,7 @@ def _refine(
             for column in range(TILE):
                 if tiles[i, row, column] != 0:
                     cycles = first + (kx * row + ky * column) * (PIXEL_M / math.tau)
-                    crest = np.uint32(min(max(cycles, 0.0), TILE - 1))
+                    crest = int(min(max(cycles, 0.0), TILE - 1))
                     work[0, crest] += tiles[i, row, column] * (1 - 4 * abs(cycles - crest - 0.5))
                     work[1, crest] += 1
         for crest in range(TILE):

@@ -35,6 +35,8 @@ class Stripes(NamedTuple):
     end_m: np.ndarray
     bare_after_m: np.ndarray
     contrast: np.ndarray
+    samples: np.ndarray
+    """Cells along it that were seen."""
     bare_next: np.ndarray
     """Places just after it, going away from the seed, where the road was seen to have no stripe."""
 
@@ -129,14 +131,16 @@ def _follow(
                 found[count, 0], found[count, 1] = place, centre
                 found[count, 2], found[count, 3] = first + before if before >= 0 else -OPEN, first + start
                 found[count, 4], found[count, 5] = first + end, first + after if after < len(seen) else OPEN
-                found[count, 6], found[count, 7] = contrast, 0
+                found[count, 6] = contrast
+                for row in range(start, end + 1):
+                    found[count, 7] += seen[row]
                 # A lane line may prolong one stripe, so the search moves no faster than a skewed edge.
                 middle += max(-period, min(period, 0.7 * (start + length - REACH)))
                 half_length = max(15.0, min(25.0, length))
                 last, count, v, bare, hidden = count, count + 1, centre, 0, 0.0
             elif visible and contrast < MIN_CONTRAST:
                 bare += 1
-                found[max(last, 0), 7] += last >= 0
+                found[max(last, 0), 8] += last >= 0
             else:
                 hidden += period
             place, v = place + side, v + side * period

@@ -8,11 +8,11 @@ import numpy as np
 
 from crosswalk_tracker.observation import Observation
 from crosswalk_tracker.report.route import Route
-from crosswalk_tracker.report.screen import Overlay, Screen
+from crosswalk_tracker.report.screen import Overlay, Screen, measured_m
 from crosswalk_tracker.report.thinning import Thinned
 from crosswalk_tracker.settings import Settings
 from crosswalk_tracker.tracking.ego import EgoMotion
-from crosswalk_tracker.tracking.estimate import Estimate, ahead_m
+from crosswalk_tracker.tracking.estimate import Estimate
 
 SHOWCASE_M = 14.0
 """A crossing at this range fills a picture well."""
@@ -64,10 +64,8 @@ class Collector(Screen):
         self.frames_seen[sensor] += 1
         self.frames_blind[sensor] += observation.view is None
         self.frames_with_crossing[sensor] += bool(observation.detections)
-        for detection in observation.detections:
-            distance_m = ahead_m(detection, self.settings.front_offset_m)
-            if distance_m is not None:
-                self.detections[sensor].add((observation.stamp_ns, distance_m))
+        for distance_m in measured_m(observation, self.settings.front_offset_m):
+            self.detections[sensor].add((observation.stamp_ns, distance_m))
 
     def add_execution(self, row: str, start_ns: int, end_ns: int) -> None:
         kept = self.executions

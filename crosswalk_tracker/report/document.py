@@ -59,8 +59,10 @@ def _birds_eye(page: Page, run: Collector) -> None:
     route, names = run.route, list(run.settings.sensor_kinds())
     if not route.driven_m:
         text = "With no motion known, each crossing is drawn where it was first confirmed."
+    elif route.unknown_s > 1:
+        text = f"By dead reckoning, which leaves out {route.unknown_s:.0f} s without odometry."
     else:
-        text = "By dead reckoning." + " What was driven without odometry is left out." * (not route.complete)
+        text = "By dead reckoning from the odometry."
     page.section("Bird's-eye view", text)
     page.chart(figures.birds_eye_chart(route))
     rows = [
@@ -87,7 +89,7 @@ def _pictures(page: Page, run: Collector) -> None:
         )
     if run.points:
         stamp_ns, xyz, rgb = run.points
-        page.section("Segmented points", "Coloured by class, from above and behind the vehicle.")
+        page.section("Segmented points", "From above and behind the vehicle, in the model's class colours.")
         caption = f"{len(xyz):,} points at {run.seconds(stamp_ns):.2f} s"
         page.pictures([(jpeg(figures.cloud_picture(xyz, rgb)), caption)])
 

@@ -22,19 +22,19 @@ EYE_M, EYE_TILT_RAD = (-16.0, 0.0, 15.0), math.radians(31)
 def distance_charts(run: Collector) -> tuple[Chart, Chart]:
     """The distance beside the detections it came from, and the state on the same time axis."""
     columns = [(e.distance_m, e.path_distance_m, e.sigma_m) for e in run.estimates]
-    distance_m, path_m, sigma_m = np.array(columns).T
     time_s = run.seconds([estimate.stamp_ns for estimate in run.estimates])
     span_s = (0.0, max(float(time_s.max()), float(run.seconds(run.last_ns)), 0.01))
 
     chart = Chart("seconds", "metres from the bumper", height=340, x_range=span_s)
-    chart.band(time_s, distance_m - 2 * sigma_m, distance_m + 2 * sigma_m, "two sigma", BLUE)
+    # A line must not join one crossing to the next.
+    changes = np.flatnonzero(np.diff([estimate.track_id or 0 for estimate in run.estimates])) + 1
+    at_s, distance_m, path_m, sigma_m = np.insert(np.c_[time_s, columns], changes, np.nan, axis=0).T
+    chart.band(at_s, distance_m - 2 * sigma_m, distance_m + 2 * sigma_m, "two sigma", BLUE)
     for index, (sensor, detections) in enumerate(sorted(run.detections.items())):
         stamps_ns, ranges_m = zip(*detections, strict=True)
         chart.dots(run.seconds(list(stamps_ns)), ranges_m, sensor, PALETTE[1 + index % (len(PALETTE) - 1)])
-    # A line must not join one crossing to the next.
-    changes = np.flatnonzero(np.diff([estimate.track_id or 0 for estimate in run.estimates])) + 1
-    for metres, label, colour in ((path_m, "path distance", GREY), (distance_m, "distance", BLUE)):
-        chart.line(np.insert(time_s, changes, np.nan), np.insert(metres, changes, np.nan), label, colour)
+    chart.line(at_s, path_m, "path distance", GREY)
+    chart.line(at_s, distance_m, "distance", BLUE)
 
     strip = Chart("", lanes=["state"], x_range=span_s)
     states = np.array([estimate.state for estimate in run.estimates])

@@ -1,6 +1,6 @@
 """Showing what live nodes publish."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from crosswalk_tracker.report.viewer import open_viewer
 from crosswalk_tracker.tracking.estimate import Estimate
 from perception_io.clouds import cloud_records, decode_cloud
 from perception_io.images import decode_image
+from perception_io.outputs import replacing
 from perception_io.ros.diagnostics import Run
 
 
@@ -36,6 +37,8 @@ def view_graph(graph: Graph, window: bool, path: Path | None) -> None:
     """Run the graph under the viewer, until it ends or is interrupted."""
     with ExitStack() as stack:
         stack.callback(graph.workspace.close)
-        viewer = stack.enter_context(open_viewer(graph.settings, window, path))
+        recording = stack.enter_context(replacing(path)) if path else None
+        stack.enter_context(suppress(KeyboardInterrupt))  # The usual end, so the recording is kept.
+        viewer = stack.enter_context(open_viewer(graph.settings, window, recording))
         for event in stack.enter_context(closing(watch(graph, overlays=True))):
             show(event, viewer)

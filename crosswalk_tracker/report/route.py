@@ -30,8 +30,8 @@ class Route:
         self.crossings: dict[int, Found] = {}
         """The first `MAX_CROSSINGS`, by track id."""
         self.driven_m = 0.0
-        self.complete = True
-        """False once odometry was missing, during which the vehicle counts as standing."""
+        self.unknown_s = 0.0
+        """How long odometry was missing, during which the vehicle counts as standing."""
         self.position_m, self.yaw_rad = 0j, 0.0
         self._ego = ego
         self._stamp_ns: int | None = None
@@ -46,8 +46,8 @@ class Route:
             self.position_m += step.shift_m * cmath.rect(1, self.yaw_rad)
             self.yaw_rad += step.turn_rad
             self.driven_m += abs(step.shift_m)
-        elif self.driven_m:
-            self.complete = False
+        elif earlier_ns is not None:
+            self.unknown_s += abs(estimate.stamp_ns - earlier_ns) / 1e9
         self.path.add(self.position_m)
         for track in estimate.tracks[estimate.tracks["state"] == CONFIRMED]:
             outline_m = self.position_m + np.array(track_outline(track)) * cmath.rect(1, self.yaw_rad)

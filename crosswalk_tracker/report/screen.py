@@ -1,5 +1,6 @@
 """What the report and the viewer are both fed with, from the virtual clock or from live nodes."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 from crosswalk_tracker.camera.detector import Work
 from crosswalk_tracker.camera.overlay import draw
 from crosswalk_tracker.observation import Observation
-from crosswalk_tracker.tracking.estimate import Estimate
+from crosswalk_tracker.tracking.estimate import Estimate, ahead_m
 from perception_io.readings import Frame
 
 
@@ -19,6 +20,12 @@ class Overlay(NamedTuple):
     stamp_ns: int
     draw: Callable[[], np.ndarray]
     """Called only for the pictures that are shown."""
+
+
+def measured_m(observation: Observation, front_offset_m: float) -> list[float]:
+    """Distances to the detections ahead. One whose near edge is hidden is only a bound, and is left out."""
+    whole = (found for found in observation.detections if math.isfinite(found.near_sigma_m))
+    return [distance_m for found in whole if (distance_m := ahead_m(found, front_offset_m)) is not None]
 
 
 class Screen(ABC):

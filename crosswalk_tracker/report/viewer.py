@@ -14,9 +14,9 @@ import numpy as np
 from crosswalk_tracker.observation import Observation
 from crosswalk_tracker.outputs.markers import in_words
 from crosswalk_tracker.outputs.topics import MARKER_PERIOD_NS
-from crosswalk_tracker.report.screen import Overlay, Screen
+from crosswalk_tracker.report.screen import Overlay, Screen, measured_m
 from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate, ahead_m, track_outline
+from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate, track_outline
 from perception_io.errors import InputError
 from perception_io.page import jpeg
 
@@ -99,8 +99,7 @@ class Viewer(Screen):
         )
 
     def add_observation(self, observation: Observation) -> None:
-        ahead = [m for found in observation.detections if (m := ahead_m(found, self._front_m)) is not None]
-        if ahead:
+        if ahead := measured_m(observation, self._front_m):
             nearest = self._rerun.Scalars(min(ahead))
             self._log(observation.stamp_ns, {f"metres/detected/{observation.sensor}": nearest})
 

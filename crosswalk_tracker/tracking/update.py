@@ -42,7 +42,7 @@ def updated(track: Track, sensor: str, stamp_ns: int, seen: Sighting, news: floa
     if far.sigma_m == math.inf and far.offset_m > 0:
         far = far._replace(sigma_m=paint_sigma_m(seen.range_m))
 
-    measurements = [
+    measurements: list[tuple[list, float, float]] = [
         ([1, 0, near.v_m, 0], near.offset_m, near.sigma_m),
         ([0, 1, far.v_m, 0], far.offset_m, far.sigma_m),
         ([0, 0, 1, 0], seen.slope_offset, seen.slope_sigma),

@@ -16,7 +16,7 @@ network:
   inner: [1, 1, 1, 1, 1, 1, 1, 1]
   depths: [1, 1, 1, 1, 1, 1, 1, 1]
 training:
-  steps: 12000
+  steps: 8800
   batch: 1
   rate: 0.006
   weight_decay: 0.1

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from perception_io.errors import unknown_name
+from perception_io.errors import InputError, unknown_name
 from spvnas_pipeline.sparse.pyramid import Pyramid
 from spvnas_pipeline.sparse.reference import ReferenceEngine
 
@@ -18,6 +18,8 @@ def engine_for(device: torch.device, backend: str = "native") -> Any:
     if backend not in BACKENDS:
         raise unknown_name("back end", backend, BACKENDS)
     if backend == "minkowski":
+        if device.type != "cpu":
+            raise InputError("the minkowski back end runs only on the CPU")
         from spvnas_pipeline.sparse.minkowski import MinkowskiEngine
 
         return MinkowskiEngine()

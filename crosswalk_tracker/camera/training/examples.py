@@ -11,7 +11,7 @@ from crosswalk_tracker.camera.settings import CameraSettings
 from crosswalk_tracker.evaluation.labels import Label, mask
 
 TRUE_WEIGHT = 2.0
-"""Of a candidate that covers its crossing. Scraps weigh far less, since a good candidate usually lies over them."""
+"""Of a candidate that covers its crossing. Scraps weigh far less: a good one usually covers them."""
 UNSURE_WEIGHT = 0.25
 """Of a false candidate in an image whose labels may omit a crossing."""
 
@@ -60,7 +60,7 @@ def altered(grey: np.ndarray, label: Label, rng: np.random.Generator) -> tuple[n
 
 
 def examples(pixels: np.ndarray, label: Label, weight: float = 1.0) -> Examples:
-    """One image's candidates. Those partly on a crossing, or on a scrap of one, teach nothing and are left out."""
+    """One image's candidates, less those that lie partly on a crossing or cover only a scrap of one."""
     picture = Picture.of(pixels, int(detector.SKY_SHARE * len(pixels)))
     work = detector.Work("", 0, CameraSettings(), None, picture=picture)
     bars = detector.group_stripes(detector.pair_edges(detector.find_segments(work))).bars
