@@ -4,7 +4,7 @@ from setuptools import find_packages, setup
 
 NAME = "crosswalk_perception"
 
-# Lower bounds are loose so that a vehicle keeps its own NumPy, OpenCV and torch. constraints.txt has the pins.
+# Bounds are loose so that a vehicle keeps its own NumPy, OpenCV and torch. constraints.txt has the pins.
 CORE = [
     "huggingface_hub",
     "filterpy>=1.4.5",

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from crosswalk_tracker.camera.kernel import helper, kernel
+from crosswalk_tracker.camera.kernel import Record, helper, kernel
 
 _MEASURES = ("u", "slope", "top", "bottom", "period", "fan", "contrast", "road", "coherence", "duty", "edges")
 BAR = np.dtype([(name, "f8") for name in _MEASURES] + [("group", "i8"), ("place", "i8")])
@@ -51,7 +51,7 @@ def follow(sums: np.ndarray, stripes: np.ndarray) -> np.ndarray:
 
 
 @helper
-def _sample(sums: np.ndarray, bar: np.void, v: int, out: np.ndarray, row: int) -> bool:
+def _sample(sums: np.ndarray, bar: Record, v: int, out: np.ndarray, row: int) -> bool:
     """Put picture row `v` of a bar into `out[row]`: its bins relative to their mean, then that mean."""
     period = bar.period + bar.fan * v
     start = bar.u + bar.slope * v + 0.5 - period / 2
@@ -77,7 +77,7 @@ def _sample(sums: np.ndarray, bar: np.void, v: int, out: np.ndarray, row: int) -
 
 
 @helper
-def _lock(sums: np.ndarray, bar: np.void, side: float, patch: np.ndarray) -> bool:
+def _lock(sums: np.ndarray, bar: Record, side: float, patch: np.ndarray) -> bool:
     """Move a predicted bar onto its paint. `side` is the periods moved since the last bar, or 0."""
     height, middle = bar.bottom - bar.top, (bar.top + bar.bottom) / 2
     count = 8 if height > 8 else int(height + 0.5)
@@ -112,7 +112,7 @@ def _lock(sums: np.ndarray, bar: np.void, side: float, patch: np.ndarray) -> boo
 
 
 @helper
-def _measure(sums: np.ndarray, bar: np.void, patch: np.ndarray) -> bool:
+def _measure(sums: np.ndarray, bar: Record, patch: np.ndarray) -> bool:
     """Find a bar's ends near where they were predicted, and say whether it is a stripe."""
     margin = 0.45 * (bar.bottom - bar.top) + 2
     stride = int((bar.bottom - bar.top + 2 * margin) / ROWS) + 1
@@ -165,7 +165,7 @@ def _measure(sums: np.ndarray, bar: np.void, patch: np.ndarray) -> bool:
 
 
 @helper
-def _is_alike(bar: np.void, state: np.void, misses: int) -> bool:
+def _is_alike(bar: Record, state: Record, misses: int) -> bool:
     """Whether a bar continues the pattern. After a miss it may well have ended, so more is asked."""
     moved = (abs(bar.top - state.top) + abs(bar.bottom - state.bottom) - 2) / (state.bottom - state.top)
     light, duty = (bar.road + DARK) / (state.road + DARK), abs(bar.duty - state.duty)

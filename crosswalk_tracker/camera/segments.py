@@ -1,7 +1,7 @@
 """Lengthwise edge pixels, joined from row to row into straight segments.
 
-Where edges fall cannot be predicted, so the loops over them select rather than branch. They index with unsigned
-integers, which spares Numba's test for negative ones.
+Where edges fall cannot be predicted, so the loops over them select rather than branch. They index with
+unsigned integers, which spares Numba's test for negative ones.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from numpy import uint32
 from crosswalk_tracker.camera.kernel import kernel
 
 SEGMENT = np.dtype([(name, "f8") for name in ("u", "slope", "top", "bottom", "step")] + [("middle", "i8")])
-"""The line u + slope * v between two rows. `step` is in grey levels, and positive where the right is brighter.
+"""The line u + slope * v between two rows. `step` is in grey levels, positive where the right is brighter.
 `middle` is where the segment's middle row appears in `Segments.order`."""
 _EDGE = np.dtype([("u", "f4"), ("slope", "f4"), ("chain", "u4"), ("row", "i2"), ("run", "i2")], align=True)
 _CHAIN = np.dtype(
@@ -62,7 +62,7 @@ def _link(
     steps, sizes, peaks = scratch[0], scratch[1], scratch[2]
     count, chain_count, row_start = 1, 1, 1
     for v in range(rows):
-        row, noise = grey[v], 0
+        row, noise = grey[v], np.int64(0)
         for u in range(columns - 4):
             step = np.int16(np.int16(row[u + 3]) + row[u + 4] - row[u] - row[u + 1])
             size = step if step > 0 else np.int16(-step)
@@ -82,18 +82,14 @@ def _link(
 
         above_start, row_start = row_start, count
         for index in range(found):
-            u = uint32(peaks[index])
-            left, size, right, step = (
-                sizes[u],
-                sizes[u + uint32(1)],
-                sizes[u + uint32(2)],
-                steps[u + uint32(1)],
-            )
-            column = u + 3 + 0.5 * (right - left) / (2 * size - left - right)
+            at = uint32(peaks[index])
+            left, size, right = sizes[at], sizes[at + uint32(1)], sizes[at + uint32(2)]
+            step = steps[at + uint32(1)]
+            column = at + 3 + 0.5 * (right - left) / (2 * size - left - right)
             lane, nearest = uint32(2 * (v & 1) + (step > 0)), uint32(0)
             for attempt in range(2 * REACH, -1, -1):  # From the furthest column to this one.
                 other = expected[
-                    lane ^ uint32(2), uint32(u + 4 + MAX_SLOPE + ((attempt >> 1) ^ -(attempt & 1)))
+                    lane ^ uint32(2), uint32(at + 4 + MAX_SLOPE + ((attempt >> 1) ^ -(attempt & 1)))
                 ]
                 nearest = other if other >= above_start else nearest
             above = edges[nearest]

@@ -54,8 +54,9 @@ def evaluate_images(folders: list[Path], settings: CameraSettings, out: Path) ->
         verdict = judge([crosswalk.polygon_px for crosswalk in work.crosswalks], label, pixels.shape)
         total.add(verdict, label)
         places[label.place].add(verdict, label)
-        for pictures, outcomes in zip(mistakes.values(), (verdict.found, verdict.right), strict=True):
-            if False in outcomes and len(pictures) < MAX_PICTURES:
+        wrong = False in verdict.found, False in verdict.right
+        for pictures, shown in zip(mistakes.values(), wrong, strict=True):
+            if shown and len(pictures) < MAX_PICTURES:
                 caption = f"{path.name}, {label.place}. {work.blind_reason}"
                 pictures.append((jpeg(_draw(pixels, label, work, verdict)), caption))
 

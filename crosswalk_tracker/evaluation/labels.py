@@ -72,7 +72,7 @@ def mask(shape: tuple[int, ...], outlines: list) -> np.ndarray:
 
 
 def share(of: np.ndarray, on: np.ndarray) -> float:
-    return np.count_nonzero(of & on) / max(1, np.count_nonzero(of))
+    return int(np.count_nonzero(of & on)) / max(1, int(np.count_nonzero(of)))
 
 
 def judge(polygons: list[np.ndarray], label: Label, shape: tuple[int, ...]) -> Verdict:

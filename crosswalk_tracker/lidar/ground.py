@@ -131,7 +131,7 @@ def _fit_surface(terms: np.ndarray, z_m: np.ndarray) -> np.ndarray | None:
 def _fit_plane(
     stamp_ns: int, x_m: np.ndarray, y_m: np.ndarray, z_m: np.ndarray, curvature: float
 ) -> RoadPlane | None:
-    """Of the carriageway ahead. It grows from the vehicle's own lane, since 2 cm of pavement is 1% of range."""
+    """Of the carriageway ahead. It grows from the vehicle's lane: 2 cm of pavement is 1% of range."""
     aside_m = np.abs(y_m - np.clip(curvature * x_m**2 / 2, -4, 4))
     ahead = np.flatnonzero((x_m > 2) & (x_m < PLANE_REACH_M) & (aside_m < PLANE_STAGES[-1][0]))
     x_m, y_m, z_m, aside_m = x_m[ahead], y_m[ahead], z_m[ahead], aside_m[ahead]

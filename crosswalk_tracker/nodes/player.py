@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 
 from crosswalk_tracker.nodes.graph import PLAYBACK_FILE, PLAYER, Playback
 from crosswalk_tracker.offline.retiming import timed_records
@@ -118,7 +119,7 @@ class Player:
             self._complained = True
 
 
-def _qos_of(topic: str, type_name: str) -> object:
+def _qos_of(topic: str, type_name: str) -> QoSProfile:
     if topic.endswith(TF_STATIC):
         return qos(depth=100, latched=True)
     if type_name in MOTION_TYPES:

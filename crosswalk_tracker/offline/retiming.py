@@ -21,7 +21,7 @@ from perception_io.headers import NS_PER_S, stamp_ns
 AGREEMENT_NS = 2 * NS_PER_S  # Topics start at different moments, and a simulator runs at its own pace.
 
 
-def timed_records(source: Source, settings: Settings, note: Callable[[str], None]) -> Iterator[Any]:
+def timed_records(source: Source, settings: Settings, note: Callable[[str], object]) -> Iterator[Any]:
     """Everything that the graph reads, once topics are assigned, with arrival times on the sensors' clock."""
     sensors = [settings.sensor(name) for name in settings.sensor_kinds()]
     offsets_ns = {sensor.topic: round(sensor.time_offset_ms * NS_PER_MS) for sensor in sensors}

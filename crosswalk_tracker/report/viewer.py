@@ -37,7 +37,7 @@ def open_viewer(settings: Settings, window: bool, path: Path | None) -> Iterator
         raise InputError("viewing needs Rerun: pip install 'crosswalk_perception[view]'") from None
 
     stream = rerun.RecordingStream("crosswalk_perception")
-    sinks = [rerun.FileSink(path)] if path else []
+    sinks: list[Any] = [rerun.FileSink(path)] if path else []
     if window:
         if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             raise InputError("--view needs a display; use --save-view, and open the file with `rerun`")

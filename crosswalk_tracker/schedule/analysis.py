@@ -78,7 +78,8 @@ def turns(table: Table, rates_hz: Mapping[str, float], duration_ns: int) -> Iter
 
 
 def _play(table: Table, sensor: str, rates_hz: Mapping[str, float]) -> tuple[float, list[float]]:
-    ends_ns, unused, latencies_ms = [], [], []
+    ends_ns, latencies_ms = [], []
+    unused: list[Turn] = []
     for step in turns(table, rates_hz, round(FRAMES * 1e9 / rates_hz[sensor])):
         if isinstance(step, int):
             latencies_ms += [(step - turn.arrival_ns) / NS_PER_MS for turn in unused]

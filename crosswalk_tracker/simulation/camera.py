@@ -37,7 +37,7 @@ class Camera:
     def _paint_sky(self, daylight: float, rng: np.random.Generator) -> np.ndarray:
         """Twice the picture's size, with the horizon across the middle."""
         up = np.clip(np.linspace(1, -1, 256) * self.height / self.focal_px * 2.2 - 0.1, 0, 1)[:, None, None]
-        cloud = sum(blotches(rng, (256, 256), (size, 2 * size)) * size / 20 for size in (16, 8, 4, 2))
+        cloud = np.sum([blotches(rng, (256, 256), (size, 2 * size)) * size / 20 for size in (16, 8, 4, 2)], 0)
         cover = np.clip(cloud[..., None] * 0.6 - 0.1, 0, 1) * np.minimum(3 * up, 1)
         sky = (1 - cover) * ((1 - up) * HAZE + up * ZENITH) + cover * CLOUD
         return cv2.resize(channels(pack(sky * daylight)), (2 * self.width, 2 * self.height)).view(np.uint32)
@@ -153,5 +153,5 @@ def _draw_scenery(
                 corners[i, 0] = corners[i, 0] * focal_px + width / 2
                 corners[i, 1] = corners[i, 1] * focal_px + height / 2
             hazy = _haze_share((seen[0, 2] + seen[2, 2]) / 2)
-            colour = squeeze(mix(spread(np.int64(colours[quad])), spread(haze), hazy))
+            colour = squeeze(mix(spread(colours[quad]), spread(haze), hazy))
             fill_convex(canvas, corners, count, colour, spans)

@@ -71,7 +71,7 @@ def _compose(
 ) -> None:
     for row in range(ROWS):
         for column in range(COLUMNS):
-            under, over = spread(np.int64(bare[row % TILE, column])), spread(np.int64(painted[row, column]))
+            under, over = spread(bare[row % TILE, column]), spread(painted[row, column])
             surface = squeeze(mix(under, over, np.int64(paint_left[row % TILE, column])))
             lit = surface & 0xFF000000  # A LiDAR brings its own light.
             for shift in (0, 8, 16):
@@ -128,8 +128,8 @@ def sample(ripmap: np.ndarray, row: int, column: int, row_halvings: int, column_
     right = np.uint64(2 * (COLUMNS - columns) + (column >> 8))
     left = right + np.uint64(1)
     return mix(
-        mix(spread(np.int64(ripmap[near, right])), spread(np.int64(ripmap[near, left])), column & 255),
-        mix(spread(np.int64(ripmap[far, right])), spread(np.int64(ripmap[far, left])), column & 255),
+        mix(spread(ripmap[near, right]), spread(ripmap[near, left]), column & 255),
+        mix(spread(ripmap[far, right]), spread(ripmap[far, left]), column & 255),
         row & 255,
     )
 

@@ -5,6 +5,7 @@ Pixel (row, column) covers the square from (column, row) to (column + 1, row + 1
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -25,9 +26,10 @@ def channels(packed: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def spread(pixel: int) -> int:
+def spread(pixel: Any) -> int:
     """Give each channel 16 bits, so that one multiplication scales all four."""
-    return (pixel | (pixel << 24)) & LANES
+    wide = np.int64(pixel)
+    return int((wide | (wide << 24)) & LANES)
 
 
 @njit(cache=True, nogil=True)
@@ -36,13 +38,13 @@ def squeeze(wide: int) -> int:
 
 
 @njit(cache=True, nogil=True)
-def mix(wide_a: int, wide_b: int, share_b: int) -> int:
+def mix(wide_a: int, wide_b: int, share_b: Any) -> int:
     """Blend two spread pixels; `share_b` runs from 0 to 256."""
     return ((wide_a * (256 - share_b) + wide_b * share_b + 0x0080008000800080) >> 8) & LANES
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def fill_convex(image: np.ndarray, corners: np.ndarray, count: int, colour: int, spans: np.ndarray) -> None:
+def fill_convex(image: np.ndarray, corners: np.ndarray, count: int, colour: Any, spans: np.ndarray) -> None:
     """Paint the polygon `corners[:count]`. `spans` is scratch space from `new_spans`."""
     height, width = image.shape
     low, high = 1e9, -1e9
@@ -78,7 +80,7 @@ def fill_convex(image: np.ndarray, corners: np.ndarray, count: int, colour: int,
             covered = 0.0
             for sub in range(row * SUBROWS, (row + 1) * SUBROWS):
                 covered += max(min(spans[sub, 1], column + 1.0) - max(spans[sub, 0], column), 0.0)
-            under = spread(np.int64(image[row, column]))
+            under = spread(image[row, column])
             image[row, column] = squeeze(mix(under, wide, int(covered * (256 / SUBROWS))))
             column += 1
 

@@ -82,7 +82,7 @@ class Received(NamedTuple):
 
 
 class _NeverExecuted(ReentrantCallbackGroup):
-    def can_execute(self, entity: Any) -> bool:
+    def can_execute(self, entity: Any) -> Any:
         return False
 
 
@@ -98,7 +98,8 @@ class Inlet:
         self._subscription: Any = None
         self._type = ""
         self._terms: tuple[str, str, bool, bool] | None = None
-        self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
+        context: Any = node.context.handle
+        self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, context)
 
     def open(self, topic: str, type_name: str, reliable: bool = False, latched: bool = False) -> "Inlet":
         """Subscribe on these terms, unless they already hold."""

@@ -3,6 +3,7 @@
 import io
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pypcd4 import MetaData, PointCloud
@@ -29,7 +30,7 @@ def load(path: Path) -> ScanFile:
     if header.data == "ascii" and header.points:  # pypcd4 would split at single spaces only.
         records = np.loadtxt(io.BytesIO(body), header.build_dtype(), ndmin=1)
     else:
-        tidy = io.BufferedReader(io.BytesIO(header.compose_header().encode() + body))
+        tidy: Any = io.BufferedReader(io.BytesIO(header.compose_header().encode() + body))
         records = PointCloud.from_fileobj(tidy).pc_data
     if len(records) != header.points:
         raise InputError(f"the header promises {header.points:,} points, but {len(records):,} follow")

@@ -49,9 +49,8 @@ def altered(grey: np.ndarray, label: Label, rng: np.random.Generator) -> tuple[n
     if rng.random() < 0.3:
         grey = cv2.add(grey, rng.integers(rng.integers(4, 16), size=grey.shape, dtype=np.uint8))
     if rng.random() < 0.4:
-        grey = cv2.imdecode(
-            cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 90))))[1], 0
-        )
+        packed = cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 90))))[1]
+        grey = np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE))
     moved = {
         name: [np.array(outline) @ linear.T + shift for outline in getattr(label, name)]
         for name in ("crosswalks", "ignore")
@@ -79,7 +78,7 @@ def examples(pixels: np.ndarray, label: Label, weight: float = 1.0) -> Examples:
     )
     areas = (bars["bottom"] - bars["top"]) * (bars["period"] + bars["fan"] * v[2])
     area_px = np.add.reduceat(areas, starts) * picture.scale_u * picture.scale_v
-    cover = area_px * max(1, len(label.crosswalks)) / max(1, np.count_nonzero(labelled))
+    cover = area_px * max(1, len(label.crosswalks)) / max(1, int(np.count_nonzero(labelled)))
     truth = (on_label >= 0.6) & (cover > 0.12)
     weights = np.where(
         truth,

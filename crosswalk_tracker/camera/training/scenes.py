@@ -124,9 +124,8 @@ def _zebra(rng: np.random.Generator) -> tuple[Shapes, Shapes]:
 def _lanes(rng: np.random.Generator) -> Shapes:
     """Lane lines or dashes, with an arrow or a word in each lane."""
     lane_m, count, half_m = rng.uniform(2.7, 3.8), int(rng.integers(2, 6)), rng.uniform(0.05, 0.12)
-    line = bar(
-        *((0, rng.uniform(2, 6)) if rng.random() < 0.4 else rng.uniform((-15, 5), (0, 25))), -half_m, half_m
-    )
+    back_m, front_m = (0, rng.uniform(2, 6)) if rng.random() < 0.4 else rng.uniform((-15, 5), (0, 25))
+    line = bar(back_m, front_m, -half_m, half_m)
     size = np.array([rng.uniform(0.7, 1.4), rng.uniform(0.8, 2), 1])
     inside = [shape * size + (2.5, 0, 0) for shape in (lettering() if rng.random() < 0.2 else arrow())]
     return _row([line], lane_m, count + 1) + _row(inside, lane_m, count)

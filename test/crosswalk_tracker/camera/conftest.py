@@ -32,7 +32,13 @@ class Road:
             point = (x - near_m + 1j * y) * np.exp(-1j * math.radians(turn_deg))
             along, across = point.real - math.tan(math.radians(skew_deg)) * point.imag, point.imag
             across = across + ((count - 1) * period_m + stripe_m) / 2
-            return (along > 0) & (along < depth_m) & (across > 0) & (across < count * period_m) & (across % period_m < stripe_m)
+            return (
+                (along > 0)
+                & (along < depth_m)
+                & (across > 0)
+                & (across < count * period_m)
+                & (across % period_m < stripe_m)
+            )
 
         return painted
 
@@ -71,7 +77,15 @@ class Road:
     def start(self, pixels, mount=None, plane=None, pitch_change_rad=0.0, **settings):
         lens = CameraModel(WIDTH, HEIGHT, MATRIX, distortion=self.distortion).for_image(*pixels.shape[1::-1])
         mount = self.mount() if mount is None else mount
-        return detector.start("camera", Frame(10**9, "", pixels), CameraSettings(**settings), lens, mount, plane, pitch_change_rad)
+        return detector.start(
+            "camera",
+            Frame(10**9, "", pixels),
+            CameraSettings(**settings),
+            lens,
+            mount,
+            plane,
+            pitch_change_rad,
+        )
 
     def observe(self, pixels, **given):
         return detector.finish(self.start(pixels, **given)).observation()

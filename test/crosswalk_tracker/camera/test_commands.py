@@ -86,9 +86,15 @@ def test_annotated_copies_never_replace_originals(folder):
 
 def test_video(road, tmp_path):
     with VideoWriter(tmp_path / "drive.mp4", 10) as video:
-        for pixels in (road.picture(road.zebra(9)), road.picture(road.zebra(3, 5)), np.zeros((540, 960), np.uint8)):
+        for pixels in (
+            road.picture(road.zebra(9)),
+            road.picture(road.zebra(3, 5)),
+            np.zeros((540, 960), np.uint8),
+        ):
             video.write(pixels)
-    seen, cut, black = lines(crosswalk("detect", tmp_path / "drive.mp4", "--json", "--out", tmp_path, *METRES))
+    seen, cut, black = lines(
+        crosswalk("detect", tmp_path / "drive.mp4", "--json", "--out", tmp_path, *METRES)
+    )
     assert seen["crosswalks"][0]["distance_m"] == pytest.approx(9, abs=0.2)
     assert (cut["frame"], cut["time_s"], cut["crosswalks"][0]["near_sigma_m"]) == (1, 0.1, None)
     assert "black" in black["blind"]

@@ -76,10 +76,18 @@ def test_two_crossings(road):
 
 DECOYS = {
     "dashes": lambda x, y: ((y + 1.75) % 3.5 < 0.15) & (x % 9 < 3),
-    "arrows between lines": lambda x, y: (x > 8) & ((np.abs(y % 3.5 - 1.75) < 0.08) | ((x < 14) & (np.abs((y + 1.75) % 3.5 - 1.75) < np.where(x < 12, 0.1, 0.2 * (14 - x))))),
+    "arrows between lines": lambda x, y: (
+        (x > 8)
+        & (
+            (np.abs(y % 3.5 - 1.75) < 0.08)
+            | ((x < 14) & (np.abs((y + 1.75) % 3.5 - 1.75) < np.where(x < 12, 0.1, 0.2 * (14 - x))))
+        )
+    ),
     "blocks": lambda x, y: (np.abs(x - 7) < 0.25) & (y % 1 < 0.5),
     "teeth": lambda x, y: (x > 6) & (x < 6.7) & (np.abs(y % 1 - 0.5) < 0.4 * (x - 6)),
-    "hatching": lambda x, y: (x > 6) & (x < 20) & (np.abs(y) < 1.4) & (((x + y) % 1.6 < 0.6) | (np.abs(y) > 1.26)),
+    "hatching": lambda x, y: (
+        (x > 6) & (x < 20) & (np.abs(y) < 1.4) & (((x + y) % 1.6 < 0.6) | (np.abs(y) > 1.26))
+    ),
     "light through a railing": lambda x, y: (x > 6) & (x < 8) & (y % 0.15 < 0.1),
     "parking bays": lambda x, y: (x > 8) & (x < 13) & (y % 2.4 < 0.12),
 }
@@ -120,9 +128,16 @@ def test_no_calibration_is_never_clear(road):
     assert seen.view is None and "calibration" in seen.blind_reason
 
 
-@given(st.integers(1, 300), st.sampled_from([1, 2, 5, 6, 7, 33, 640, 1281]), st.integers(1, 12), st.integers(0, 99))
+@given(
+    st.integers(1, 300),
+    st.sampled_from([1, 2, 5, 6, 7, 33, 640, 1281]),
+    st.integers(1, 12),
+    st.integers(0, 99),
+)
 def test_any_picture_gives_finite_outlines(height, width, cell, seed):
-    cells = np.random.default_rng(seed).integers(2, size=(height // cell + 1, width // cell + 1), dtype=np.uint8)
+    cells = np.random.default_rng(seed).integers(
+        2, size=(height // cell + 1, width // cell + 1), dtype=np.uint8
+    )
     pixels = cv2.resize(255 * cells, (width, height), interpolation=cv2.INTER_NEAREST)
     work = detector.finish(detector.start("", Frame(0, "", pixels), CameraSettings(min_score=0)))
     assert all(np.isfinite(found.polygon_px).all() and 0 <= found.score <= 1 for found in work.crosswalks)
