@@ -1,4 +1,4 @@
-"""The learned check: a small network that turns a group's features into a score. `check.md` is its card."""
+"""The learned check: a small network that scores each stripe. `check.md` is its card."""
 
 import functools
 import json
@@ -23,7 +23,7 @@ class Check:
     output_bias: np.ndarray
 
     def scores(self, described: np.ndarray) -> np.ndarray:
-        """For each row from `features.describe`, the probability that the group is a crossing."""
+        """For each row from `features.describe`, the probability that the stripe is of a crossing."""
         logits = np.maximum(described @ self.hidden + self.hidden_bias, 0) @ self.output + self.output_bias
         return 0.5 + 0.5 * np.tanh(logits / 2)
 
@@ -39,7 +39,7 @@ def load(path: Path | None = None) -> Check:
     try:
         arrays = json.loads((path or BUNDLED).read_bytes())
         check = Check(**{name: np.array(values, float) for name, values in arrays.items()})
-        check.scores(np.zeros((1, len(features.NAMES)))).item()
+        check.scores(np.zeros((1, features.COUNT))).item()
     except (ValueError, TypeError, AttributeError):
         raise InputError(f"{path} is not from this version's `crosswalk train-camera`") from None
     return check

@@ -14,6 +14,10 @@ _ACROSS = np.array([-0.07, 0, 0.07, -0.5, -0.45, 0.45, 0.5])
 _PAINT_AND_GAP = np.array([[1 / 3] * 3 + [0] * 4, [0] * 3 + [1 / 4] * 4]).T
 BLUR_ROWS = 3.0
 """An edge has faded this many rows away."""
+_MIDDLE = np.linspace(-0.28, 0.28, 8)
+"""Of a stripe's length, about its centre."""
+_PERIOD = (np.arange(8) - 3.5) / 8
+_WAVE = np.exp(2j * np.pi * _PERIOD)
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,19 @@ class Crosswalk:
     places: np.ndarray
     """N: each stripe's number, with gaps where stripes are missing."""
     duty: float
+    rows: float
+    """A typical stripe's length, in the rows of the picture that it was measured in."""
     on_road: np.ndarray
     """2 x N: the paint stops there and the road goes on, so this is the stripe's true end."""
     on_line: np.ndarray
     """2 x N: something as bright as paint follows instead: a line across the road, or a pale bonnet."""
+
+    @property
+    def fan(self) -> float:
+        """How much more each stripe leans than the one before it. Upright things have none."""
+        columns, rows = (self.ends_px[1] - self.ends_px[0]).T
+        steps = np.diff(columns / np.maximum(rows, 1)) / np.maximum(np.diff(self.places), 1)
+        return float(np.sort(steps)[len(steps) // 2])
 
     @property
     def polygon_px(self) -> np.ndarray:
@@ -49,21 +62,7 @@ def measure(bars: np.ndarray, picture: Picture, score: float) -> Crosswalk:
     inside = np.minimum(outside, height / 2)
     outward = np.array([[-1.0], [1.0]])
     first, reach = ends - outward * inside, outward * (inside + outside)
-    v = (first[..., None] + reach[..., None] * _ALONG)[..., None]
-    u, slope, period, fan = (bars[name][:, None, None] for name in ("u", "slope", "period", "fan"))
-    u = u + period * _ACROSS + (slope + fan * _ACROSS) * v
-    rows = np.empty(u.shape, np.float32)
-    rows[:] = v
-    flat = (-1, len(_ALONG) * len(_ACROSS))
-    grey = cv2.remap(
-        picture.grey,
-        np.float32(u).reshape(flat),
-        rows.reshape(flat),
-        cv2.INTER_LINEAR,
-        None,
-        cv2.BORDER_REPLICATE,
-    )
-    levels = grey.reshape(u.shape) @ _PAINT_AND_GAP
+    levels = _sample(bars, picture, first[..., None] + reach[..., None] * _ALONG, _ACROSS) @ _PAINT_AND_GAP
     gap, step = levels[..., 1], levels[..., 0] - levels[..., 1]
 
     full = np.maximum(step[..., :3].sum(-1) / 3, 1)
@@ -78,10 +77,39 @@ def measure(bars: np.ndarray, picture: Picture, score: float) -> Crosswalk:
     rise = (gap[..., -3:].sum(-1) - gap[..., :3].sum(-1)) / (3 * full)
     return Crosswalk(
         score,
-        picture.to_frame(bars["u"] + bars["slope"] * ends, ends),
+        picture.to_frame(_centres(bars, picture, ends), ends),
         (bars["period"] + bars["fan"] * ends) * picture.scale_u,
         bars["place"],
         float(bars["duty"].mean()),
+        float(np.sort(height)[len(height) // 2]),
         on_road=stops & (np.abs(rise) < 0.35),
         on_line=stops & (rise >= 0.35) & (rise < 1.3),
     )
+
+
+def _centres(bars: np.ndarray, picture: Picture, ends: np.ndarray) -> np.ndarray:
+    """The columns of each stripe's two ends, on a line that is fitted to its middle part only.
+
+    Blur makes a stripe look more upright towards its ends, which would pass for a rising road.
+    """
+    v = ((ends[0] + ends[1]) / 2)[:, None] + (ends[1] - ends[0])[:, None] * _MIDDLE
+    waves = _sample(bars, picture, v, _PERIOD) @ _WAVE
+    mean = waves.sum(axis=1) + 1e-6
+    # Rows count by their contrast, so worn ones hardly do.
+    trend = (waves / mean[:, None]).imag @ _MIDDLE / _MIDDLE.var()
+    phases = np.clip(np.angle(mean) + np.array([[-0.5], [0.5]]) * trend, -1, 1)
+    columns = (bars["period"] + bars["fan"] * ends.mean(axis=0)) / (2 * np.pi)
+    return bars["u"] + bars["slope"] * ends + phases * columns
+
+
+def _sample(bars: np.ndarray, picture: Picture, v: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """Grey levels in the rows `v` (..., bars, samples), at `across` periods from each centre line."""
+    u, slope, period, fan = (bars[name][:, None, None] for name in ("u", "slope", "period", "fan"))
+    u = u + period * across + (slope + fan * across) * v[..., None]
+    columns, rows = np.empty((2, *u.shape), np.float32)
+    columns[:], rows[:] = u, v[..., None]
+    flat = (-1, u.shape[-2] * len(across))
+    grey = cv2.remap(
+        picture.grey, columns.reshape(flat), rows.reshape(flat), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+    )
+    return grey.reshape(u.shape)

@@ -126,7 +126,8 @@ def check_groups(work: Work) -> Work:
     learned = work.check or check.load(work.settings.check)
     scores = learned.scores(features.describe(work.bars, work.picture))
     crossings = joining.join(work.bars, scores, work.settings.min_score)
-    work.crosswalks = [crossing.measure(bars, work.picture, score) for bars, score in crossings]
+    measured = (crossing.measure(bars, work.picture, score) for bars, score in crossings)
+    work.crosswalks = [crosswalk for crosswalk in measured if crosswalk.fan > stripes.MIN_FAN]
     return work
 
 
@@ -137,7 +138,8 @@ def locate(work: Work) -> Work:
         return work
     hidden_m, road_pitch = work.settings.hidden_m, pitch.Pitch(0.0, ground.pitch_sigma_rad)
     if work.crosswalks or road_pitch.sigma_rad > pitch.LOOSE_PITCH_RAD:
-        road_pitch = road_pitch.fused(pitch.from_lanes(work.stripes, picture, ground, hidden_m))
+        lanes = pitch.from_lanes(work.stripes, work.crosswalks, picture, ground, hidden_m)
+        road_pitch = road_pitch.fused(lanes)
     located = ranging.locate_all(work.crosswalks, ground, road_pitch, hidden_m)
     work.crosswalks, work.detections = [pair[0] for pair in located], [pair[1] for pair in located]
     try:

@@ -1,4 +1,4 @@
-"""What the check knows about a group of stripes.
+"""What the check knows about a stripe: how it looks, how it follows its neighbours, and its whole group.
 
 No feature changes when the image is mirrored. The check sees no pixels, no colour and no position in the
 image, so it has little by which to remember the places that it was trained on.
@@ -10,8 +10,8 @@ from crosswalk_tracker.camera import looks
 from crosswalk_tracker.camera.groups import DARK
 from crosswalk_tracker.camera.pyramid import Picture
 
-FLOORS = {
-    # Means over the bars.
+# Each feature is the logarithm of its value plus a floor, below which differences are noise.
+OF_BARS = {
     **dict.fromkeys(looks.FAULTS, 0.04),
     "incoherence": 0.02,
     "contrast": 0.01,
@@ -21,7 +21,8 @@ FLOORS = {
     "rows": 0.0,
     "rows_per_period": 0.01,
     "slant": 0.3,
-    # Means over neighbours.
+}
+OF_NEIGHBOURS = {
     "fan": 0.05,
     "tilt": 0.05,
     "length_change": 0.03,
@@ -29,36 +30,58 @@ FLOORS = {
     "contrast_change": 0.05,
     "duty_change": 0.02,
     "skipped": 0.2,
-    # Means over three in a row: how far they are from one vanishing point, one period and one line of ends.
-    "fan_error": 0.03,
-    "period_error": 0.02,
-    "end_error": 0.03,
-    # Of the whole.
-    "depth": 0.3,
-    "stripes": -1.5,
-    "least_incoherence": 0.02,
-    "second_least_duty": 0.1,
 }
-"""Each feature is the logarithm of its value plus this floor, below which differences are noise."""
-_FLOORS = np.array(list(FLOORS.values()))
-NAMES = (*FLOORS, *looks.SIGNED)
+OF_TRIPLES = {"fan_error": 0.03, "period_error": 0.02, "end_error": 0.03}
+"""How far three in a row are from one vanishing point, one period and one line of ends."""
+OF_GROUPS = {"depth": 0.3, "stripes": -1.5, "least_incoherence": 0.02, "second_least_duty": 0.1}
 
-
-def group_starts(bars: np.ndarray) -> np.ndarray:
-    """Where each group begins among `bars`."""
-    return np.searchsorted(bars["group"], np.arange(bars["group"][-1] + 1))
+_FLOORS = np.array(list((OF_BARS | OF_NEIGHBOURS | OF_TRIPLES | OF_GROUPS).values()))[:, None]
+_BARS, _NEIGHBOURS = slice(len(OF_BARS)), slice(len(OF_BARS), len(OF_BARS) + len(OF_NEIGHBOURS))
+_FAN, _FAN_ERROR = _NEIGHBOURS.start, _NEIGHBOURS.stop
+_LACKING = np.repeat([0, 1, 2, 0], [len(OF_BARS), len(OF_NEIGHBOURS), len(OF_TRIPLES), 1])[:, None]
+COUNT = len(_FLOORS) + len(OF_BARS) + 2 * len(OF_NEIGHBOURS) + 2 * len(looks.SIGNED) + 2
 
 
 def describe(bars: np.ndarray, picture: Picture) -> np.ndarray:
-    """A row of features for each group."""
+    """A row of `COUNT` features for each bar."""
+    group, duty = bars["group"], np.minimum(np.maximum(bars["duty"], 0), 1)
+    count = np.bincount(group)
+    starts = np.cumsum(count) - count
+    signed, table = _measures(bars, duty, picture)
+    table[_NEIGHBOURS.start : -1, starts] = 0
+    table[_FAN_ERROR:-1, starts + 1] = 0
+
+    means = np.add.reduceat(table, starts, axis=1) / (count - _LACKING)
+    means[_FAN] = np.maximum(means[_FAN], 0)
+    means[_FAN_ERROR] /= means[_FAN] + 0.1
+    # Depth / period on the road, if the focal length is one image width.
+    means[-1] *= means[_FAN] * picture.grey.shape[1] / picture.aspect
+    narrow = np.sort(duty + 2 * group)[starts + 1] % 2
+    whole = np.concatenate([means, [count, np.minimum.reduceat(1 - bars["coherence"], starts), narrow]])
+    shared = np.concatenate([np.log(whole + _FLOORS), np.add.reduceat(signed, starts, axis=1) / count])
+
+    own = np.log(np.maximum(table[: _NEIGHBOURS.stop], 0) + _FLOORS[: _NEIGHBOURS.stop])
+    index, first = np.arange(len(bars)), starts[group]
+    last = first + count[group] - 1
+    left, right = (
+        own[_NEIGHBOURS, np.maximum(index, first + 1)],
+        own[_NEIGHBOURS, np.minimum(index + 1, last)],
+    )
+    sides = np.minimum(left, right), np.maximum(left, right)
+    return np.concatenate(
+        [shared[:, group], own[_BARS], signed, *sides, [duty, (index == first) | (index == last)]]
+    ).T
+
+
+def _measures(bars: np.ndarray, duty: np.ndarray, picture: Picture) -> tuple[np.ndarray, np.ndarray]:
+    """`looks.SIGNED`, and the other measures up to depth. A bar's neighbours here are those before it."""
     top, bottom, slope, contrast = bars["top"], bars["bottom"], bars["slope"], bars["contrast"]
     rows, middle, road = bottom - top, (top + bottom) / 2, bars["road"] + DARK
     period = np.maximum(bars["period"] + bars["fan"] * middle, 3)
-    duty, incoherence = np.minimum(np.maximum(bars["duty"], 0), 1), 1 - bars["coherence"]
     signed, faults = looks.measure(bars, picture)
-    per_bar = [
+    of_bars = [
         *faults,
-        incoherence,
+        1 - bars["coherence"],
         contrast,
         np.minimum(bars["edges"] / rows, 3),
         bottom + 0.1 * rows > len(picture.grey),
@@ -73,30 +96,11 @@ def describe(bars: np.ndarray, picture: Picture) -> np.ndarray:
     places = np.maximum(steps[0], 1)
     steps[2] -= slope * (steps[3] + steps[4]) / 2
     moves = steps[1:5] / places
-    per_step = [
-        moves[0] * picture.aspect,
-        np.abs(moves[2] + moves[3]) / (2 * rows),
-        *np.abs(steps[5:]),
-        places - 1,
-    ]
+    tilt = np.abs(moves[2] + moves[3]) / (2 * rows)
+    of_neighbours = [moves[0] * picture.aspect, tilt, *np.abs(steps[5:]), places - 1]
     bends = np.abs(_steps(moves))
-    per_bend = [bends[0] * picture.aspect, bends[1] / period, np.minimum(bends[2], bends[3]) / rows]
-
-    starts = group_starts(bars)
-    count = np.bincount(bars["group"])
-    table = np.array([*per_bar, *per_step, *per_bend, rows / period**2])
-    table[len(per_bar) : -1, starts] = 0
-    table[-4:-1, starts + 1] = 0
-    lacking = np.array([0] * len(per_bar) + [1] * len(per_step) + [2] * len(per_bend) + [0])
-    means = np.add.reduceat(table, starts, axis=1) / (count - lacking[:, None])
-    fan = means[len(per_bar)] = np.maximum(means[len(per_bar)], 0)
-    means[-4] /= fan + 0.1
-    # Depth / period on the road, if the focal length is one image width.
-    means[-1] *= fan * picture.grey.shape[1] / picture.aspect
-    narrow = np.sort(duty + 2 * bars["group"])[starts + 1] % 2
-    whole = [count, np.minimum.reduceat(incoherence, starts), narrow]
-    logarithms = np.log(np.concatenate([means, whole]).T + _FLOORS)
-    return np.hstack([logarithms, (np.add.reduceat(signed, starts, axis=1) / count).T])
+    of_triples = [bends[0] * picture.aspect, bends[1] / period, np.minimum(bends[2], bends[3]) / rows]
+    return signed, np.array([*of_bars, *of_neighbours, *of_triples, rows / period**2])
 
 
 def _steps(values: np.ndarray) -> np.ndarray:

@@ -1,23 +1,27 @@
-"""One crossing from several groups: repeats are dropped, and parts split by a car or by wear are joined."""
+"""Crossings from scored groups: strays and repeats are dropped, and parts split by a car or wear joined."""
 
 import numpy as np
+
+from crosswalk_tracker.camera.groups import MIN_STRIPES
 
 PART_SCORE = 0.1
 """Beside an accepted group, and in step with it, a group needs only this share of the usual score."""
 MAX_APART = 9
 """Periods: a bus, or an island."""
+STRAY_SCORE = 0.6
+"""A bar at a group's end that has less than this share of the group's score is a kerb or a lane line."""
 
 
 def join(bars: np.ndarray, scores: np.ndarray, min_score: float) -> list[tuple[np.ndarray, float]]:
-    """The bars and score of each crossing, largest first."""
-    group = bars["group"]
-    worth = np.bincount(group, bars["bottom"] - bars["top"]) * scores
-    likely = [index for index in np.argsort(-worth).tolist() if scores[index] >= PART_SCORE * min_score]
+    """The bars and score of each crossing, largest first, given a score for each bar."""
+    group, least = bars["group"], PART_SCORE * min_score
+    hopeful = np.flatnonzero(np.bincount(group, scores >= least) >= MIN_STRIPES - 1)
+    parts = [_trimmed(bars[group == number], scores[group == number]) for number in hopeful]
+    parts.sort(key=lambda part: (part[1] < min_score, -part[1] * (part[0]["bottom"] - part[0]["top"]).sum()))
     crossings: list[tuple[np.ndarray, float]] = []
-    for index in sorted(likely, key=lambda index: scores[index] < min_score):
-        if not crossings and scores[index] < min_score:
-            break
-        part, score = bars.compress(group == index), float(scores[index])
+    for part, score in parts:
+        if score < (least if crossings else min_score):
+            continue
         for number, (whole, whole_score) in enumerate(crossings):
             extended = _extend(whole, part)
             if len(extended) > len(whole) or _overlaps(part, whole):
@@ -27,6 +31,13 @@ def join(bars: np.ndarray, scores: np.ndarray, min_score: float) -> list[tuple[n
             if score >= min_score:
                 crossings.append((part, score))
     return crossings
+
+
+def _trimmed(bars: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:
+    """One group without the strays at its ends, and the mean score of the rest."""
+    good = np.flatnonzero(scores >= STRAY_SCORE * np.sort(scores)[-MIN_STRIPES])
+    kept = slice(good[0], good[-1] + 1)
+    return bars[kept], float(scores[kept].mean())
 
 
 def _offsets(bars: np.ndarray, origins: np.ndarray | np.void, v: np.ndarray) -> np.ndarray:

@@ -29,9 +29,8 @@ class Picture:
             grey = cv2.cvtColor(grey, cv2.COLOR_BGR2GRAY)
         height, width = grey.shape
         rows, scale_u = max(1, height // max(1, width // (2 * COLUMNS))), 1
-        while (
-            grey.shape[1] >= 2 * COLUMNS
-        ):  # Faster than resize, which would also skip pixels and keep their noise.
+        # Faster than resize, which would also skip pixels and keep their noise.
+        while grey.shape[1] >= 2 * COLUMNS:
             even, odd = cv2.split(grey[:, : grey.shape[1] & ~1].reshape(height, -1, 2))
             grey, scale_u = cv2.addWeighted(even, 0.5, odd, 0.5, 0), 2 * scale_u
         columns = min(grey.shape[1], COLUMNS)

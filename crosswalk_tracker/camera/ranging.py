@@ -49,7 +49,7 @@ def locate(crosswalk: Crosswalk, ground: Ground, pitch: Pitch, hidden_m: float) 
     sight = ground.to_sight(crosswalk.ends_px)
     if not np.isfinite(sight).all():
         return None
-    pitch = pitch.fused(from_stripes(sight, ground))
+    pitch = pitch.fused(from_stripes(sight, crosswalk.rows, ground))
     left, down = sight[..., 0], sight[..., 1]
     lowered, lowest = down + pitch.rad, ground.height_m / MAX_RANGE_M
     if lowered[0].max() < lowest or lowered[1].min() < lowest:

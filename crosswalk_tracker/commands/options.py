@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+UNSTATED_PITCH_SIGMA_DEG = 4
+
 Params = Annotated[Path | None, typer.Option("--params", metavar="FILE", help="ROS 2 parameter file.")]
 Schedule = Annotated[
     Path | None, typer.Option("--schedule", metavar="FILE", help="Schedule table; by default the paper's.")
@@ -43,7 +45,9 @@ def camera_overrides(
         "hfov_deg": fov_deg,
         "mount": None if height_m is None else {"xyz_m": [0, 0, height_m], "rpy_deg": [0, pitch_deg or 0, 0]},
     }
-    return [
+    # A pitch that nobody states is left to the lane lines' vanishing point.
+    guessed = height_m is not None and pitch_deg is None
+    return [f"camera.mount_sigma_deg={UNSTATED_PITCH_SIGMA_DEG}"] * guessed + [
         f"sensors.camera.{name}={json.dumps(value, ensure_ascii=False)}"
         for name, value in values.items()
         if value is not None

@@ -1,4 +1,4 @@
-"""Labelled candidates: what the first stages find in altered copies of labelled images."""
+"""Labelled bars: what the first stages find in altered copies of labelled images."""
 
 from dataclasses import dataclass
 
@@ -11,9 +11,9 @@ from crosswalk_tracker.camera.settings import CameraSettings
 from crosswalk_tracker.evaluation.labels import Label, mask
 
 TRUE_WEIGHT = 2.0
-"""Of a candidate that covers its crossing. Scraps weigh far less: a good one usually covers them."""
+"""Of a group that covers its crossing, shared among its bars. Scraps weigh far less."""
 UNSURE_WEIGHT = 0.25
-"""Of a false candidate in an image whose labels may omit a crossing."""
+"""Of a false group in an image whose labels may omit a crossing."""
 
 
 @dataclass(frozen=True)
@@ -59,31 +59,26 @@ def altered(grey: np.ndarray, label: Label, rng: np.random.Generator) -> tuple[n
 
 
 def examples(pixels: np.ndarray, label: Label, weight: float = 1.0) -> Examples:
-    """One image's candidates, less those that lie partly on a crossing or cover only a scrap of one."""
+    """One image's bars, less those that lie partly on a crossing or belong to a scrap of one."""
     picture = Picture.of(pixels, int(detector.SKY_SHARE * len(pixels)))
     work = detector.Work("", 0, CameraSettings(), None, picture=picture)
     bars = detector.group_stripes(detector.pair_edges(detector.find_segments(work))).bars
     if not len(bars):
-        return Examples(np.empty((0, len(features.NAMES))), np.empty(0, bool), np.empty(0))
+        return Examples(np.empty((0, features.COUNT), np.float32), np.empty(0, bool), np.empty(0))
 
-    starts = features.group_starts(bars)
     v = bars["top"] + (bars["bottom"] - bars["top"]) * np.linspace(0.1, 0.9, 5)[:, None]
     points = np.rint(picture.to_frame(bars["u"] + bars["slope"] * v, v)).astype(int)
     column, row = np.clip(points, 0, np.array(pixels.shape[1::-1]) - 1).T
     labelled = mask(pixels.shape, label.crosswalks)
-    excused = mask(pixels.shape, label.crosswalks + label.ignore)
-    on_label, on_excused = (
-        np.add.reduceat(area[row, column].mean(axis=1), starts) / np.diff(starts, append=len(bars))
-        for area in (labelled, excused)
-    )
+    truth = labelled[row, column].mean(axis=1) >= 0.6
+    false = mask(pixels.shape, label.crosswalks + label.ignore)[row, column].mean(axis=1) < 0.2
+
+    group, label_px = bars["group"], max(1, int(np.count_nonzero(labelled))) / max(1, len(label.crosswalks))
     areas = (bars["bottom"] - bars["top"]) * (bars["period"] + bars["fan"] * v[2])
-    area_px = np.add.reduceat(areas, starts) * picture.scale_u * picture.scale_v
-    cover = area_px * max(1, len(label.crosswalks)) / max(1, int(np.count_nonzero(labelled)))
-    truth = (on_label >= 0.6) & (cover > 0.12)
-    weights = np.where(
-        truth,
-        TRUE_WEIGHT * np.minimum(2 * cover, 1) ** 3,
-        (on_excused < 0.2) * (1 if label.complete else UNSURE_WEIGHT),
-    )
+    cover = np.bincount(group, areas * truth) * picture.scale_u * picture.scale_v / label_px
+    worth = TRUE_WEIGHT * np.minimum(2 * cover, 1) ** 3 * (cover > 0.12) * (np.bincount(group, truth) >= 2)
+    false_weights = false * np.maximum(worth[group], 1 if label.complete else UNSURE_WEIGHT)
+    weights = np.where(truth, worth[group], false_weights) / np.bincount(group)[group]
     keep = weights > 0
-    return Examples(features.describe(bars, picture)[keep], truth[keep], weight * weights[keep])
+    described = features.describe(bars, picture)[keep].astype(np.float32)
+    return Examples(described, truth[keep], weight * weights[keep])

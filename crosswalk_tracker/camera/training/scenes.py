@@ -172,6 +172,14 @@ def _slats(rng: np.random.Generator) -> Shapes:
     return _row([bar(0, rng.uniform(0.8, 3), -half_m, half_m)], period_m, 30, rng.normal(0, 0.6))
 
 
+def _fence(rng: np.random.Generator) -> Shapes:
+    """Upright boards or posts, across the road or along it."""
+    period_m, height_m, turn_rad = rng.uniform(0.12, 0.8), rng.uniform(0.5, 1.3), rng.uniform(-1.4, 1.4)
+    half_m, along = period_m * rng.uniform(0.15, 0.35), np.array([math.sin(turn_rad), math.cos(turn_rad), 0])
+    board = np.array([side * along + (0, 0, up) for up, side, _ in bar(0, height_m, -half_m, half_m)])
+    return [board + place * period_m * along for place in range(-8, 8)]
+
+
 def _word(rng: np.random.Generator) -> Shapes:
     size = np.array([rng.uniform(0.5, 1.6), rng.uniform(0.7, 1.5), 1])
     return _row([shape * size for shape in lettering()], 2.46 * size[1], int(rng.integers(1, 3)))
@@ -187,5 +195,6 @@ DECOYS: tuple[Callable[[np.random.Generator], Shapes], ...] = (
     _hatching,
     _hatching,
     _slats,
+    _fence,
     _word,
 )

@@ -50,7 +50,8 @@ def test_detect_in_pixels(folder):
 def test_detect_in_metres(folder):
     (found,) = lines(crosswalk("detect", folder / "a.png", "--json", *METRES))
     assert found["crosswalks"][0]["distance_m"] == pytest.approx(10, abs=0.2)
-    assert "crossing at 10.0 +/- " in crosswalk("detect", folder / "a.png", *METRES).stdout
+    level = crosswalk("detect", folder / "a.png", *METRES, "--camera-pitch", 0)
+    assert "crossing at 10.0 +/- " in level.stdout
 
 
 def test_detect_with_a_calibration_file(folder, tmp_path):
@@ -121,8 +122,8 @@ def test_trained_check_is_used(folder, tmp_path):
 
 
 def test_other_file_is_no_check(folder):
-    with pytest.raises(InputError, match="train-camera"):
-        crosswalk("detect", folder / "a.png", "--set", f"camera.check={folder / 'labels.json'}")
+    result = crosswalk("detect", folder / "a.png", "--set", f"camera.check={folder / 'labels.json'}")
+    assert result.exit_code == 1 and "train-camera" in result.stderr
 
 
 def test_real_images(data, tmp_path):

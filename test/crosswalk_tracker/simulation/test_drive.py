@@ -61,7 +61,8 @@ def test_stripe_edges_appear_where_the_calibration_says(seed):
     stripes = drive.world.crossings[0].stripes
     stripes = stripes[np.argsort(np.abs(moved(camera_from_world, stripes[:, 0])[:, 0]))[:3]]
     assert abs(np.mean([miss_px(stripe[:2].mean(axis=0), (0, -1)) for stripe in stripes])) < 0.25
-    assert abs(np.mean([miss_px(stripe[[0, 3]].mean(axis=0), (1, 0)) for stripe in stripes])) < 0.25
+    # Even fresh paint is flecked in the wheel tracks.
+    assert abs(np.median([miss_px(stripe[[0, 3]].mean(axis=0), (1, 0)) for stripe in stripes])) < 0.25
 
 
 @pytest.mark.parametrize(
