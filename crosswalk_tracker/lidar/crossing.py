@@ -80,7 +80,9 @@ def crossing_of(seed: Seed, stripes: Stripes, blur_m: float) -> Detection | None
         return None
     centre_m, stretch = (right_m + left_m) / 2, math.hypot(1, slope)
     point_m = seed.centre_m + seed.along * complex(near.offset_m + slope * centre_m, middle_m + centre_m)
-    blur_m = math.hypot(blur_m, FOOTPRINT * abs(point_m))
+    blur_m = math.hypot(
+        blur_m, FOOTPRINT * abs(point_m) / 2
+    )  # What is left of the smear after correcting it.
     return Detection(
         x_m=point_m.real,
         y_m=point_m.imag,

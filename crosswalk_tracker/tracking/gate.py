@@ -38,6 +38,8 @@ class Sighting(NamedTuple):
     slope_sigma: float
     skew: float
     range_m: float
+    sight_skew: float
+    """How far the line of sight moves along v for each metre of u. Errors of range lie along it."""
     cost: float
     """Lowest for the detection that fits best."""
 
@@ -65,8 +67,10 @@ def sight(track: Track, detection: Detection, slack: float = 1.0) -> Sighting | 
     if max(near_off_m, -far_off_m) - depth_m > slack * max(GATE_DEPTH_M, GATE_SIGMAS * sigma_m - depth_m):
         return None
 
-    # Each end follows the stripes to the track's near edge.
-    corners = ((corner - track.origin_m) / track.axis for corner in outline_of(detection))
+    # A seen edge slides along the line of sight onto the track's. Then each end follows the stripes.
+    sight_skew = skew_of(cmath.phase(point_m / track.axis))
+    slide = near_off_m * complex(1, sight_skew) if near_sigma_m < math.inf else 0
+    corners = ((corner - track.origin_m) / track.axis - slide for corner in outline_of(detection))
     right, left = sorted(
         End(corner.imag - track.skew * (corner.real - near_m - slope * corner.imag), bool(seen))
         for corner, seen in zip(corners, (detection.left_end_seen, detection.right_end_seen), strict=False)
@@ -83,6 +87,7 @@ def sight(track: Track, detection: Detection, slack: float = 1.0) -> Sighting | 
         slope_sigma=min(detection.heading_sigma_rad, 1.0),
         skew=skew_of(detection.stripe_rad - cmath.phase(track.axis)),
         range_m=range_m,
+        sight_skew=sight_skew,
         # A tentative track must not starve a confirmed one.
         cost=math.log1p((near_off_m / sigma_m) ** 2) - min(overlap_m, 5.0) - 2.0 * track.confirmed,
     )

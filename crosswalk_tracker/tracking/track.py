@@ -17,8 +17,8 @@ from crosswalk_tracker.observation import Detection
 from crosswalk_tracker.tracking.ego import Step
 from crosswalk_tracker.tracking.outline import FAR, NEAR, Outline, skew_of
 
-SYSTEMATIC = 0.3  # The share of a sensor's sigma that no filter removes: calibration and wear.
-DRIFT_M2_PER_M = 0.003  # Odometry that is 1% off over 30 m.
+SYSTEMATIC = 0.25  # The share of a sensor's sigma that no filter removes: calibration and wear.
+DRIFT_M2_PER_M = 0.002  # Odometry that is 1% off over 20 m.
 DEPTH_DRIFT_M2_PER_M = 0.006  # Lets a close look overrule the depth that was seen from afar.
 DRIFT_M2_PER_S = 0.0003  # Keeps the filter listening while the vehicle stands.
 SLOPE_DRIFT_PER_M = 2e-5  # About 1.5 degrees of heading over 30 m.

@@ -9,7 +9,7 @@ from filterpy.kalman import update
 from crosswalk_tracker.tracking.gate import End, Sighting
 from crosswalk_tracker.tracking.track import SYSTEMATIC, Opinion, Track, paint_sigma_m
 
-PERSISTENT = 0.75  # The share of a sensor's sigma that lasts for many frames: ring gaps, pitch, slope.
+PERSISTENT = 0.5  # The share of a sensor's sigma that lasts for many frames: ring gaps, pitch, slope.
 OUTLIER_SIGMAS, MIN_TOLERANCE_M = 2.5, 0.5
 FRESH_NS = 350_000_000  # A sensor's opinion of an edge lapses after this long.
 
@@ -49,11 +49,12 @@ def updated(track: Track, sensor: str, stamp_ns: int, seen: Sighting, news: floa
     ]
     change, covariance = _correct(covariance, measurements, news, carried)
     moved_m = float(change[0] + change[2] * near.v_m)
+    aside_m = moved_m * seen.sight_skew
     return track._replace(
         mean=track.mean + change,
         covariance=covariance,
-        right_m=_moved_end_m(track.right_m, seen.right, -1, news, carried),
-        left_m=_moved_end_m(track.left_m, seen.left, 1, news, carried),
+        right_m=_moved_end_m(track.right_m, seen.right, -1, news, carried) + aside_m,
+        left_m=_moved_end_m(track.left_m, seen.left, 1, news, carried) + aside_m,
         skew=track.skew + 0.3 * news * (seen.skew - track.skew),
         systematic_m=min(track.systematic_m, SYSTEMATIC * seen.near.sigma_m),
         seen_ns={**track.seen_ns, sensor: stamp_ns},
