@@ -14,6 +14,7 @@ BEAM_RAD = np.radians(0.4)
 """The spacing of a 64-beam sensor. Scan files carry no beam number, so elevation stands in for it."""
 PASTE_RANGE_M = 35.0
 """Farther ground leaves the plane, and an object moved from there would float."""
+ROOF_POINTS = 400
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,16 @@ class Source:
 
 
 def compose(
-    draw: Callable[[], Source], objects: np.ndarray, settings: AugmentationSettings, rng: np.random.Generator
+    draw: Callable[[], Source],
+    objects: np.ndarray,
+    car: int | None,
+    settings: AugmentationSettings,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Points and labels of one training scene. `objects` are the classes that may be pasted in."""
+    """Points and labels of one training scene.
+
+    `objects` are the classes that may be pasted in, and `car` is that of the vehicle itself, if there is one.
+    """
     view_rad = np.radians(settings.view_deg)
     count = rng.integers(min(2, settings.wedges), settings.wedges + 1)
     first_rad = rng.uniform(0, TURN_RAD)
@@ -64,7 +72,10 @@ def compose(
         turn_rad = first_rad + rng.uniform(0, view_rad / 2) - start_rad
         parts.append(_resensed(source, rows, turn_rad, False, settings, rng))
     points, labels = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    return _remounted(points, rng), labels
+    points = _remounted(points, settings, rng)
+    if car is not None and rng.random() < settings.own_roof:
+        return np.concatenate([points, _own_roof(rng)]), np.pad(labels, (0, ROOF_POINTS), constant_values=car)
+    return points, labels
 
 
 def _resensed(
@@ -103,17 +114,25 @@ def _resensed(
     return points, labels
 
 
-def _remounted(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _remounted(points: np.ndarray, settings: AugmentationSettings, rng: np.random.Generator) -> np.ndarray:
     """The scene on rolling ground, from a sensor at another place, height and heading."""
     for _ in range(2):
         per_m = rng.normal(0, 0.06, 2).astype(np.float32)
         phase = points[:, 0] * per_m[0] + points[:, 1] * per_m[1] + rng.uniform(0, TURN_RAD)
         points[:, 2] += rng.uniform(0, 0.25) * np.sin(phase)
     # A sensor far from the true one sees dense rings at a distance, as some 64- and 128-beam ones do.
-    offset_m = 6.0 if rng.random() < 0.12 else 0.4
+    offset_m = 6.0 if rng.random() < settings.moved_sensor else 0.4
     sensor_m = np.array([*rng.normal(0, offset_m, 2), rng.uniform(0.5, 2.5)], np.float32)
     points[:, :3] = (points[:, :3] - sensor_m) @ _turn(rng.uniform(0, TURN_RAD)).astype(np.float32)
     return points
+
+
+def _own_roof(rng: np.random.Generator) -> np.ndarray:
+    """Returns from the vehicle's roof and the sensor's housing, which some drivers leave in."""
+    points = rng.uniform(-1, 1, (ROOF_POINTS, 4)) * (rng.uniform(0.4, 2), rng.uniform(0.3, 0.9), 0.02, 0)
+    points += (rng.normal(0, 0.4), 0, -rng.uniform(0.15, 0.6), rng.uniform(0.1, 2))
+    points[: ROOF_POINTS // 2, :3] = rng.normal(0, rng.uniform(0.02, 0.2), (ROOF_POINTS // 2, 3))
+    return points.astype(np.float32)
 
 
 def _turn(angle_rad: float) -> np.ndarray:

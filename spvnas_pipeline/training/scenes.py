@@ -41,6 +41,7 @@ class Scenes:
         frames = Counter(places)
         self._chances = np.array([1 / (frames[place] * len(frames)) for place in places])
         self._held: dict[LabelledScan, Source] = {}
+        self._car = class_map.names.index("car") if "car" in class_map.names else None
         self.shares, self._objects = self._survey()
 
     def scene(self, number: int, shape: NetworkSettings) -> Scene:
@@ -50,7 +51,7 @@ class Scenes:
             return self._source(self.scans[rng.choice(len(self.scans), p=self._chances)])
 
         for _ in range(ATTEMPTS):  # A sensor that looks only ahead leaves some wedges empty.
-            points, labels = compose(draw, self._objects, self.recipe.augmentation, rng)
+            points, labels = compose(draw, self._objects, self._car, self.recipe.augmentation, rng)
             sample = prepare(points, preprocessing_of(shape))
             labelled = np.flatnonzero((labels != IGNORED) & (sample.rows >= 0))
             rows = sample.rows[labelled]

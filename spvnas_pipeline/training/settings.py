@@ -41,6 +41,8 @@ class AugmentationSettings(Group):
     pastes: int = Field(1, ge=0, le=8, description="Further scans whose objects are pasted in.")
     stretch: float = Field(0.12, ge=0, le=0.5, description="Largest relative change of size.")
     dropped_beams: float = Field(0.2, ge=0, le=1, description="Share of wedges with fewer beams.")
+    moved_sensor: float = Field(0.12, ge=0, le=1, description="Share of scenes seen from metres away.")
+    own_roof: float = Field(0.2, ge=0, le=1, description="Share of scenes that show the vehicle itself.")
     intensity_spread: float = Field(0.06, ge=0, le=1, description="Spread of gains by class and beam.")
     no_intensity: float = Field(0.1, ge=0, le=1, description="Share of wedges without intensity.")
 

@@ -14,8 +14,10 @@ KITTI = read_class_map("semantickitti")
 def composed(street, seed, **settings):
     """A scene from scans whose labels are their own number."""
     sources = (Source.from_scan(street(n)[0], np.full(3000, n, np.uint8)) for n in range(99))
-    recipe = AugmentationSettings(**{"pastes": 0, "dropped_beams": 0, "no_intensity": 0} | settings)
-    return compose(lambda: next(sources), np.arange(99), recipe, np.random.default_rng(seed))
+    recipe = AugmentationSettings(
+        **{"pastes": 0, "own_roof": 0, "dropped_beams": 0, "no_intensity": 0} | settings
+    )
+    return compose(lambda: next(sources), np.arange(99), 200, recipe, np.random.default_rng(seed))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -26,6 +28,8 @@ def test_scenes_mix_scans_and_drop_what_is_asked(street, seed):
     assert len(composed(street, seed, dropped_beams=1)[0]) < 0.6 * len(points)
     assert len(composed(street, seed, pastes=4)[0]) > len(points)
     assert np.isnan(composed(street, seed, no_intensity=1)[0][:, 3]).all()
+    points, labels = composed(street, seed, own_roof=1)
+    assert 0 < np.linalg.norm(points[labels == 200, :3], axis=1).max() < 4
 
 
 def test_a_scene_depends_only_on_its_number_and_keeps_labels_with_their_points(streets, tiny):
