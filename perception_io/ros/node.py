@@ -150,12 +150,10 @@ class RowNode(LifecycleNode):
 
     def _log(self, problems: list[str]) -> None:
         """Log what has lasted two reports, once. While the graph starts, silence is no news."""
-        earlier, self._problems = self._problems, problems
         self._logged.intersection_update(problems)
-        news = [problem for problem in problems if problem in earlier and problem not in self._logged]
-        if news and self.workspace.starting():
-            self._problems = []
-        elif news:
+        news = [problem for problem in problems if problem in self._problems and problem not in self._logged]
+        self._problems = [] if problems and self.workspace.starting() else problems
+        if news:
             self._logged.update(news)
             self.get_logger().warning("; ".join(news))
 

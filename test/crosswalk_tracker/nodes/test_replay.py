@@ -1,7 +1,9 @@
 import json
 import math
+import os
 import signal
 import subprocess
+import sys
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -54,7 +56,8 @@ def replay(shared_domain, bag, tmp_path_factory):
         detections=shared_domain.listen(*topics.DETECTIONS, reliable=True),
         clouds=shared_domain.listen(*topics.labelled_points("lidar"), keep=30),
     )
-    launcher = shared_domain.launch("--bag", bag, "--rate", 0.5, environment={"PYTHONPATH": str(site)})
+    path = os.pathsep.join([str(site), *sys.path])  # a sourced ROS is found through PYTHONPATH
+    launcher = shared_domain.launch("--bag", bag, "--rate", 0.5, environment={"PYTHONPATH": path})
     shared_domain.until(lambda: heard.detections)
     heard.traces = shared_domain.traces(launcher)
     heard.topics = dict(shared_domain.node.get_topic_names_and_types())
