@@ -34,7 +34,7 @@ def open_viewer(settings: Settings, window: bool, path: Path | None) -> Iterator
         import rerun
         import rerun_cli
     except ImportError:
-        raise InputError("viewing needs Rerun: pip install 'crosswalk_perception[view]'") from None
+        raise InputError("viewing needs Rerun: pip install rerun-sdk") from None
 
     stream = rerun.RecordingStream("crosswalk_perception")
     sinks: list[Any] = [rerun.FileSink(path)] if path else []
