@@ -55,6 +55,10 @@ class Settings(Group):
         """`camera` or `lidar`, for each sensor that the table names."""
         return {row.sensor: row.sensor_kind for row in self.schedule.values() if row.sensor}
 
+    def tracked_sensors(self) -> list[str]:
+        """Those that have a detector, in the order of the tracks' `sensors` bits."""
+        return sorted({row.sensor for row in self.schedule.values() if row.task in ("camera", "lidar")})
+
     def sensor(self, name: str) -> Sensor:
         return self.sensors.get(name) or Sensor()
 

@@ -25,10 +25,8 @@ class TrackerJob(Job):
         self._settings = settings
         self._sensors = sorted(settings.sensor_kinds())
         self._around = Surroundings(node, node.workspace, settings)
-        detected = sorted(
-            {row.sensor for row in settings.schedule.values() if row.task in ("camera", "lidar")}
-        )
-        self._tracker = Tracker(settings.tracker, self._around.ego, settings.front_offset_m, detected)
+        tracked = settings.tracked_sensors()
+        self._tracker = Tracker(settings.tracker, self._around.ego, settings.front_offset_m, tracked)
         self._detections = Inlet(node, depth=32).open(*topics.DETECTIONS)
         self._clock, self._clock_ticks = SimulatedClock(), Inlet(node, depth=1)
         if settings.use_sim_time:

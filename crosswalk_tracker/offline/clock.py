@@ -62,7 +62,7 @@ class VirtualClock:
         self.settings = settings
         self.rig, self.ego = Rig(settings), EgoMotion()
         rows = {name: row for name, row in settings.schedule.items() if row.task in ("camera", "lidar")}
-        sensors = list(dict.fromkeys(row.sensor for row in rows.values()))
+        sensors = settings.tracked_sensors()
         self.tasks = {name: new_task(settings, row, self.rig, self.ego) for name, row in rows.items()}
         self.tracker = Tracker(settings.tracker, self.ego, settings.front_offset_m, sensors=sensors)
         self.problems: Counter[str] = Counter()

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate
-from crosswalk_tracker.tracking.outline import skew_of
+from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate, track_outline
 from perception_io.messages import header, stamp, xyz
 
 LINE_LIST, TEXT, TRIANGLE_LIST = 5, 9, 11
@@ -26,7 +25,7 @@ def markers_message(estimate: Estimate, base_frame: str, front_offset_m: float) 
     """Outlines, a band of two sigma on each side of a confirmed near edge, and the distance in words."""
     confirmed, others, bands = [], [], []
     for track in estimate.tracks[:MAX_DRAWN]:
-        corners, band = _shapes(track)
+        corners, band = outline_and_band(track)
         if not all(map(cmath.isfinite, corners + band)):
             continue
         edges = [corners[index] for index in (0, 1, 1, 2, 2, 3, 3, 0)]
@@ -52,16 +51,10 @@ def markers_message(estimate: Estimate, base_frame: str, front_offset_m: float) 
     return {"markers": [{"header": header(estimate.stamp_ns, base_frame), **marker} for marker in markers]}
 
 
-def _shapes(track: np.void) -> tuple[list[complex], list[complex]]:
-    """The corners of the outline and of the band, as x + iy."""
-    x, y, heading_rad, stripe_rad, width_m, depth_m, sigma_m = (
-        float(track[name])
-        for name in ("x", "y", "heading_rad", "stripe_rad", "width_m", "depth_m", "sigma_m")
-    )
-    normal = cmath.rect(1.0, heading_rad)
-    left, right = complex(x, y) + 0.5j * width_m * normal, complex(x, y) - 0.5j * width_m * normal
-    across, spread = depth_m * normal * complex(1, skew_of(stripe_rad - heading_rad)), 2 * sigma_m * normal
-    outline = [left, right, right + across, left + across]
+def outline_and_band(track: np.void) -> tuple[list[complex], list[complex]]:
+    """The corners of a track and of two sigma on each side of its near edge, as x + iy."""
+    outline = list(track_outline(track))
+    (left, right), spread = outline[:2], 2 * float(track["sigma_m"]) * cmath.rect(1.0, track["heading_rad"])
     return outline, [left - spread, right - spread, right + spread, left + spread]
 
 

@@ -56,7 +56,7 @@ def _distance(page: Page, run: Collector) -> None:
 
 
 def _birds_eye(page: Page, run: Collector) -> None:
-    route, names = run.route, list(run.settings.sensor_kinds())
+    route, names = run.route, run.settings.tracked_sensors()
     if not route.driven_m:
         text = "With no motion known, each crossing is drawn where it was first confirmed."
     elif route.unknown_s > 1:

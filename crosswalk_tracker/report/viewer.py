@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from crosswalk_tracker.observation import Observation
-from crosswalk_tracker.outputs.markers import in_words
+from crosswalk_tracker.outputs.markers import in_words, outline_and_band
 from crosswalk_tracker.outputs.topics import MARKER_PERIOD_NS
 from crosswalk_tracker.report.screen import Overlay, Screen, measured_m
 from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate, track_outline
+from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate
 from perception_io.errors import InputError
 from perception_io.page import jpeg
 
@@ -78,12 +78,11 @@ class Viewer(Screen):
         self._drawn_ns, rerun = estimate.stamp_ns, self._rerun
         outlines, colours, bands = [], [], []
         for track in estimate.tracks:
-            corners, confirmed = np.array(track_outline(track)), track["state"] == CONFIRMED
+            (corners, band), confirmed = outline_and_band(track), track["state"] == CONFIRMED
             outlines.append(_loop(corners))
             colours.append(GREEN if confirmed else GREY)
             if confirmed:
-                spread = 2 * track["sigma_m"] * np.exp(1j * track["heading_rad"])
-                bands.append(_loop(corners[[0, 1, 1, 0]] + spread * np.array([-1, -1, 1, 1])))
+                bands.append(_loop(band))
         reach_m = estimate.distance_m if math.isfinite(estimate.distance_m) else 0.0
         ray = [(self._front_m, 0, LIFT_M), (self._front_m + reach_m, 0, LIFT_M)]
         self._log(
@@ -121,6 +120,6 @@ class Viewer(Screen):
             self._stream.log(name, entity)
 
 
-def _loop(corners: np.ndarray) -> np.ndarray:
+def _loop(corners: list[complex]) -> np.ndarray:
     closed = np.append(corners, corners[0])
     return np.column_stack([closed.real, closed.imag, np.full(len(closed), LIFT_M)])
