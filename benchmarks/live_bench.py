@@ -88,7 +88,7 @@ class Bench:
 
     def frames(self, sensor):
         """The stamp of each processed frame."""
-        sensors = sorted(self.graph.settings.sensor_kinds())
+        sensors = self.graph.settings.tracked_sensors()
         seen = (decode_detections(got.message(), sensors) for got in self._frames)
         return np.array([observation.stamp_ns for observation in seen if observation.sensor == sensor])
 

@@ -19,6 +19,7 @@ from perception_io.readings import Motion
 from perception_io.transforms import OPTICAL, StaticTransforms, pose_matrix
 
 STEEPEST_AXIS = 0.7  # no road camera looks up by 45 degrees, but the z axis of its body frame does
+WORLD_FRAMES = ("odom", "map", "world", "earth")
 FRAME_WORDS = {"camera": "optical", "lidar": "lidar|velodyne|ouster|hesai|pandar|livox"}
 
 
@@ -74,6 +75,9 @@ class Rig:
         motion = decode_motion(message)
         if motion.child_frame_id in ("", self._base):
             return motion
+        if motion.odom_from_child is None and motion.child_frame_id in WORLD_FRAMES:
+            forward_mps = np.array([np.linalg.norm(motion.linear_mps), 0, 0])
+            return dataclasses.replace(motion, child_frame_id=self._base, linear_mps=forward_mps)
         try:
             base_from_child = self._transforms.lookup(self._base, motion.child_frame_id)
         except InputError as error:
@@ -104,6 +108,6 @@ def _given_camera(sensor: Sensor) -> CameraModel | None:
     if sensor.calibration_file:
         return read_calibration(sensor.calibration_file, sensor.is_rectified)
     if given := sensor.calibration:
-        matrix = np.reshape(given.k, (3, 3))
-        return CameraModel(given.width, given.height, matrix, given.distortion_model, given.d)
+        matrix, distortion = np.reshape(given.k, (3, 3)), () if sensor.is_rectified else given.d
+        return CameraModel(given.width, given.height, matrix, given.distortion_model, distortion)
     return None

@@ -1,5 +1,6 @@
 """Settings of one sensor: its topics, its clock, and what replaces /tf_static and CameraInfo."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -62,4 +63,8 @@ class Sensor(Group):
 
     @property
     def is_rectified(self) -> bool:
-        return "image_rect" in self.topic if self.rectified is None else self.rectified
+        return (
+            bool(re.search(r"[/_]rect(ified)?([/_]|$)", self.topic))
+            if self.rectified is None
+            else self.rectified
+        )

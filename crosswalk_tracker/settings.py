@@ -56,7 +56,7 @@ class Settings(Group):
         return {row.sensor: row.sensor_kind for row in self.schedule.values() if row.sensor}
 
     def tracked_sensors(self) -> list[str]:
-        """Those that have a detector, in the order of the tracks' `sensors` bits."""
+        """Those that have a detector, in the order in which detections and tracks number them."""
         return sorted({row.sensor for row in self.schedule.values() if row.task in ("camera", "lidar")})
 
     def sensor(self, name: str) -> Sensor:

@@ -11,14 +11,14 @@ import numpy as np
 
 from crosswalk_tracker.camera import detector as camera
 from crosswalk_tracker.camera.ground import FRESH_NS
-from crosswalk_tracker.camera.health import FrozenPicture
 from crosswalk_tracker.camera.overlay import draw
+from crosswalk_tracker.frozen import FreezeWatch
 from crosswalk_tracker.lidar import detector as lidar
 from crosswalk_tracker.observation import Observation, RoadPlane
 from crosswalk_tracker.rig import Rig
 from crosswalk_tracker.schedule.table import NS_PER_MS, Row
 from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.tracking.ego import EgoMotion
+from crosswalk_tracker.tracking.ego import CREEP_MPS, EgoMotion
 from perception_io.clouds import decode_cloud
 from perception_io.errors import InputError
 from perception_io.images import decode_image
@@ -38,6 +38,7 @@ class DetectorTask(ABC):
         """The last message, decoded. A row that starts at a later stage has none."""
         self.work: camera.Work | None = None
         """What a camera's stages found in it."""
+        self._frozen = FreezeWatch()
         self._offset_ns = round(settings.sensor(row.sensor).time_offset_ms * NS_PER_MS)
 
     @abstractmethod
@@ -59,10 +60,6 @@ class DetectorTask(ABC):
 
 
 class CameraTask(DetectorTask):
-    def __init__(self, settings: Settings, row: Row, rig: Rig, ego: EgoMotion) -> None:
-        super().__init__(settings, row, rig, ego)
-        self._frozen = FrozenPicture()
-
     def warm_up(self) -> None:
         camera.warm_up()
 
@@ -85,7 +82,7 @@ class CameraTask(DetectorTask):
         with self._timed("decode"):
             frame = decode_image(message)
         self.reading = frame = dataclasses.replace(frame, stamp_ns=frame.stamp_ns + self._offset_ns)
-        if self._frozen.check(frame):
+        if self._frozen.check(frame.stamp_ns, frame.pixels):
             return self._blind(frame.stamp_ns, "the picture is frozen")
         sensor, (height, width) = self.row.sensor, frame.pixels.shape[:2]
         try:
@@ -108,6 +105,10 @@ class LidarTask(DetectorTask):
     def run(self, given: Any) -> Observation:
         with self._timed("decode"):
             self.reading = scan = self._corrected(decode_cloud(given))
+        # A simulated LiDAR that stands still repeats its scan, and is right to.
+        state = self.ego.at(scan.stamp_ns)
+        if self._frozen.check(scan.stamp_ns, scan.xyz) and state and abs(state.velocity_mps) > CREEP_MPS:
+            return self._blind(scan.stamp_ns, "the scan is frozen while the vehicle moves")
         try:
             mount = self.rig.base_from(self.row.sensor, scan.frame_id)
         except InputError as error:

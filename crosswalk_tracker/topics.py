@@ -48,7 +48,13 @@ def sensor_topic(settings: Settings, name: str, types: Types) -> str:
     if wanted in others:
         raise InputError(f"each {kinds[name]} needs its own topic; set sensors.{name}.topic")
     free = {topic: type_name for topic, type_name in types.items() if topic not in others}
-    return choose_topic(free, SENSOR_TYPES[kinds[name]], wanted, f"sensors.{name}.topic") or ""
+    try:
+        return choose_topic(free, SENSOR_TYPES[kinds[name]], wanted, f"sensors.{name}.topic") or ""
+    except InputError as error:
+        other = f"; to do without it, give a schedule with no row for {name}" * (
+            not wanted and len(kinds) > 1
+        )
+        raise InputError(f"{error}{other}") from None
 
 
 def info_topic(settings: Settings, name: str, types: Types) -> str:

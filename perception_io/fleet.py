@@ -18,11 +18,10 @@ from pydantic import BaseModel
 
 from perception_io.console import progress
 from perception_io.errors import InputError
-from perception_io.inputs import output_names
+from perception_io.inputs import BAG_SUFFIXES, RECEIPT, files_in, output_names
 from perception_io.outputs import replacing
 from perception_io.workers import map_jobs
 
-RECEIPT = ".receipt.json"
 PACKAGES = ("perception_io", "crosswalk_tracker", "spvnas_pipeline")
 
 Summary = dict[str, Any]
@@ -93,6 +92,8 @@ def _work(job: Job) -> Outcome:
     try:
         os.chdir(job.working_directory)
         earlier = _receipt(job.folder).get("files", {})
+        if not earlier and job.folder.is_dir() and files_in(job.folder, BAG_SUFFIXES):
+            raise InputError(f"{job.folder} holds a recording already; choose another --out")
         with replacing(job.folder) as fresh:
             summary = job.process(job.source, fresh)
             files = {str(file.relative_to(fresh)): _stamp(file) for file in _files(fresh)}

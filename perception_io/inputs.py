@@ -14,6 +14,7 @@ VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".ts", ".mts"
 SCAN_SUFFIXES = (".bin", ".pcd", ".ply", ".las", ".laz")
 BAG_SUFFIXES = (".mcap", ".db3", ".bag", ".bag.active", ".mcap.zstd", ".db3.zstd", ".mcap.zst", ".db3.zst")
 METADATA = "metadata.yaml"
+RECEIPT = ".receipt.json"
 
 log = logging.getLogger(__name__)
 
@@ -128,6 +129,8 @@ def _below(folder: Path, suffixes: tuple[str, ...], seen: set[Path]) -> Iterator
         yield folder
         return
     for entry in entries:
+        if (entry / RECEIPT).exists() and not is_one_bag(entry):  # An earlier run's videos.
+            continue
         if entry.is_dir():
             yield from _below(entry, suffixes, seen)
         elif entry.name.lower().endswith(suffixes + BAG_SUFFIXES):

@@ -1,7 +1,7 @@
 """Writing results so that a failure costs nothing and users' text stays text."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,10 +9,11 @@ from perception_io.errors import InputError
 
 
 @contextmanager
-def replacing(path: Path | str) -> Iterator[Path]:
+def replacing(path: Path | str, inputs: Collection[Path] = ()) -> Iterator[Path]:
     """A path to create a file or folder at, which takes the place of `path` only if the block succeeds.
 
     A folder is merged into an existing one, so files that the block did not write are never deleted.
+    Nothing is written if one of `inputs`, which are resolved paths, would be replaced.
     """
     target = Path(path).resolve()
     beside = target if target.is_dir() else target.parent  # A rename cannot leave its file system.
@@ -20,7 +21,11 @@ def replacing(path: Path | str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=beside) as scratch:
         temporary = Path(scratch, target.name)
         yield temporary
-        for source, destination in list(_moves(temporary, target)):
+        moves = list(_moves(temporary, target))
+        for _, destination in moves:
+            if destination in inputs:
+                raise InputError(f"a result would replace the input {destination}; choose another --out")
+        for source, destination in moves:
             source.replace(destination)
 
 

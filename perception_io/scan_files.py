@@ -45,10 +45,10 @@ def _around_sensor(scan: Scan, records: np.ndarray) -> Scan:
     """Move a georeferenced cloud under a sensor at its middle, before float32 rounds it to half metres."""
     reach_m = np.abs(scan.xyz[:: len(scan.xyz) // 256 + 1]).max(axis=1)
     reach_m = reach_m[np.isfinite(reach_m)]
-    if len(reach_m) == 0 or reach_m.min() < SENSOR_REACH_M:
+    if len(reach_m) == 0 or np.median(reach_m) < SENSOR_REACH_M:
         return scan
     names = {name.lower(): name for name in records.dtype.names or ()}
     xyz = np.column_stack([records[names[axis]] for axis in "xyz"]).astype(np.float64)
-    finite = xyz[np.isfinite(xyz).all(axis=1)]
+    finite = xyz[np.isfinite(xyz).all(axis=1) & xyz.any(axis=1)]
     origin = [*np.median(finite[:, :2], axis=0), np.percentile(finite[:, 2], 20) + SENSOR_HEIGHT_M]
     return dataclasses.replace(scan, xyz=(xyz - origin).astype(np.float32))

@@ -63,13 +63,11 @@ class Video:
     """A video file, turned upright, with each frame at its own time: phones vary their rate."""
 
     def __init__(self, path: Path, capture: cv2.VideoCapture, fps: float | None) -> None:
-        if not capture.isOpened():
-            raise InputError(f"{path}: not a video that can be decoded")
+        self._path, self._capture, self._is_steady = path, capture, bool(fps)
+        self._rewind()
         check_image_size(
             int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
         )
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        self._path, self._capture, self._is_steady = path, capture, bool(fps)
         self._own_fps = capture.get(cv2.CAP_PROP_FPS)
         self.fps = fps or self._own_fps
         if not 0 < self.fps < math.inf:
@@ -78,7 +76,14 @@ class Video:
         """As the file states it, which may be an estimate."""
         self.problems: list[str] = []
 
+    def _rewind(self) -> None:
+        # An absolute name, since FFmpeg reads what stands before a colon as a protocol.
+        if not self._capture.open(str(self._path.resolve()), cv2.CAP_FFMPEG):
+            raise InputError(f"{self._path}: not a video that can be decoded")
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+
     def __iter__(self) -> Iterator[Picture]:
+        self._rewind()
         index, time_ns, own_s = 0, 0, 0.0
         while (pixels := self._capture.read()[1]) is not None:
             own_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
@@ -105,8 +110,7 @@ def open_footage(path: Path | str, fps: float | None = None) -> Iterator[Picture
     if not is_video(path):
         yield PictureFiles(path, fps)
         return
-    # An absolute name, since FFmpeg reads what stands before a colon as a protocol.
-    capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+    capture = cv2.VideoCapture()
     try:
         yield Video(path, capture, fps)
     finally:

@@ -60,18 +60,25 @@ def segment_all(
 
 def _segment_file(segmenter: Segmenter, path: Path, stem: Path, with_logits: bool, inputs: set[Path]) -> None:
     scan, file = open_scan(path)
-    copy = stem.with_name(path.name)
-    if file.save_with and copy.resolve() in inputs:
-        raise InputError(f"{path}: its labelled copy would replace an input; choose another --out")
     points = scan.points()
     labels, confidence = segmenter.segment(points)
-    with replacing(stem.parent) as folder:
+    raw_ids, target = labels.astype("<u4", copy=False), Path(f"{stem}.label")
+    if _is_truth(target, path) and target.read_bytes() != raw_ids.tobytes():
+        raise InputError(f"{target} lies where the scan's true labels are kept; choose another --out")
+    with replacing(stem.parent, inputs) as folder:
         folder.mkdir()
-        labels.astype("<u4", copy=False).tofile(folder / f"{stem.name}.label")
+        raw_ids.tofile(folder / target.name)
         if with_logits:
             np.save(folder / f"{stem.name}.npy", segmenter.logits(points))
         if file.save_with:
-            file.save_with(folder / copy.name, {"label": labels, "confidence": confidence})
+            file.save_with(folder / path.name, {"label": labels, "confidence": confidence})
+
+
+def _is_truth(labels: Path, scan: Path) -> bool:
+    """Whether this file exists where a data set has the labels of this scan."""
+    folder = scan.parent.resolve()
+    places = (folder, folder.with_name("labels")) if folder.name == "velodyne" else (folder,)
+    return labels.exists() and labels.parent.resolve() in places
 
 
 def _segment_bags(

@@ -4,8 +4,9 @@ A stage takes a `Work` and returns it advanced. It keeps no state, and drops wha
 """
 
 import functools
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -35,6 +36,8 @@ from perception_io.readings import Frame
 
 SKY_SHARE = 0.25
 """Without a calibration, this much of the image, from the top, is taken to hold no road."""
+PITCH_RATE_RADPS = 0.05
+"""Half a degree at a body's 1 Hz."""
 
 
 @dataclass
@@ -80,6 +83,9 @@ def start(
     if camera is not None and base_from_camera is not None:
         if road and abs(frame.stamp_ns - road.stamp_ns) > FRESH_NS:
             road = None
+        if road and not base_pitch_change_rad:  # Nothing measures how the body has pitched since.
+            pitched_rad = PITCH_RATE_RADPS * (frame.stamp_ns - road.stamp_ns) / 1e9
+            road = replace(road, slope_sigma=math.hypot(road.slope_sigma, pitched_rad))
         try:
             work.ground = Ground.under(camera, base_from_camera, settings, road, base_pitch_change_rad)
             work.top_px = top_row(work.ground)

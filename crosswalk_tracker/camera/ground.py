@@ -12,7 +12,7 @@ from perception_io.errors import InputError
 
 FRESH_NS = 300_000_000
 """A LiDAR's plane is used for three scans' time; after that the vehicle is on other road."""
-MIN_HEIGHT_M = 0.2
+MIN_HEIGHT_M, MAX_HEIGHT_M = 0.2, 15.0
 MAX_TILT_RAD = math.radians(60)
 MAX_ROLL_RAD = math.radians(25)
 
@@ -92,5 +92,5 @@ def _check_mount(up: np.ndarray, height_m: float) -> None:
         raise InputError(
             "the camera's image is not upright: its optical frame must have z forward, x right and y down"
         )
-    if height_m < MIN_HEIGHT_M:
+    if not MIN_HEIGHT_M <= height_m <= MAX_HEIGHT_M:
         raise InputError(f"the camera is {height_m:.2f} m above the road: check the height of its mount")

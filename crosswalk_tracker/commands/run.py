@@ -37,7 +37,7 @@ def run(
     """Play recordings through the scheduler, detectors and tracker on a virtual clock. Needs no ROS."""
     from crosswalk_tracker.settings import load
     from perception_io.errors import InputError
-    from perception_io.inputs import find_recordings
+    from perception_io.inputs import find_recordings, is_footage
 
     camera = options.camera_overrides(calibration, fov, camera_height, camera_pitch)
     settings = load(params, schedule, [*camera, *(overrides or ())])
@@ -46,9 +46,12 @@ def run(
     from crosswalk_tracker.offline.fleet import run_drives
     from crosswalk_tracker.offline.run import run_drive
 
+    # Among footage, the camera options are meant for it, and must not replace a bag's own calibration.
+    mixed = camera and any(map(is_footage, found))
     drive = partial(
         run_drive,
         settings=settings,
+        bag_settings=load(params, schedule, overrides or ()) if mixed else None,
         segment=segment,
         bag=write_bag,
         video=video,

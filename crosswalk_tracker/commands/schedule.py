@@ -57,6 +57,8 @@ def _write_proposal(settings: "Settings", bag: Path | None, path: Path) -> "Sett
     from perception_io.outputs import replacing
     from perception_io.parameters import dump_settings
 
+    if path.exists():
+        raise typer.BadParameter(f"{path} exists; --propose writes only a new file")
     with Bag(bag) if bag else nullcontext(Drive(0, DriveSpec())) as source:
         measured_ms = measure_task_ms(source, settings if bag else load())
     log.info("measured: %s", ", ".join(f"{task} {ms:.2f} ms" for task, ms in measured_ms.items()))

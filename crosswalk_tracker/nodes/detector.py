@@ -34,7 +34,7 @@ class DetectorJob(Job):
     def __init__(self, node: RowNode, settings: Settings, row: Row) -> None:
         self._node, self._settings, self._row = node, settings, row
         self._beat, self._courtesy = settings.tracker_row, realtime.Courtesy()
-        self._sensors = sorted(settings.sensor_kinds())
+        self._sensors = settings.tracked_sensors()
         self._around = Surroundings(node, node.workspace, settings)
         self._detections = Outlet(node, *topics.DETECTIONS, depth=10)
         self._blind_reason = ""

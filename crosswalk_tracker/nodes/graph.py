@@ -95,7 +95,7 @@ def replay_graph(
     # Rows get the static transforms from here and not from a topic, so a replay needs no tf2_msgs.
     transforms = {"transforms": [dataclasses.asdict(link) for link in links]}
     (graph.workspace.path / TRANSFORMS_FILE).write_text(json.dumps(transforms))
-    log.info("replaying on this host only, with ROS_DOMAIN_ID=%s", environment["ROS_DOMAIN_ID"])
+    log.info("replaying on this host only; its topics are in ROS_DOMAIN_ID=%s", environment["ROS_DOMAIN_ID"])
     return graph
 
 

@@ -23,10 +23,9 @@ TICKS_KEPT = 10  # for a reliable subscriber that stalls; what is older is of no
 class TrackerJob(Job):
     def __init__(self, node: RowNode, settings: Settings) -> None:
         self._settings = settings
-        self._sensors = sorted(settings.sensor_kinds())
+        self._sensors = settings.tracked_sensors()
         self._around = Surroundings(node, node.workspace, settings)
-        tracked = settings.tracked_sensors()
-        self._tracker = Tracker(settings.tracker, self._around.ego, settings.front_offset_m, tracked)
+        self._tracker = Tracker(settings.tracker, self._around.ego, settings.front_offset_m, self._sensors)
         self._detections = Inlet(node, depth=32).open(*topics.DETECTIONS)
         self._clock, self._clock_ticks = SimulatedClock(), Inlet(node, depth=1)
         if settings.use_sim_time:

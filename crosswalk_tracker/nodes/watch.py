@@ -71,7 +71,7 @@ class _Outputs:
             sensors = {row.sensor for row in graph.settings.schedule.values() if row.task == task}
             return {sensor: Inlet(node, depth=2).open(*output(sensor)) for sensor in sensors}
 
-        self._sensors = sorted(graph.settings.sensor_kinds())
+        self._sensors = graph.settings.tracked_sensors()
         self._around = Surroundings(node, graph.workspace, graph.settings)
         self._ticks = _Ticks(node)
         self._detections = Inlet(node, depth=500).open(*topics.DETECTIONS)

@@ -24,6 +24,8 @@ from perception_io.memory import keep_large_buffers
 from perception_io.outputs import replacing
 from perception_io.parameters import dump_settings
 
+CONFIG_FILE, CONFIG_MARK = "config.yaml", "# The settings that `crosswalk run` used."
+
 
 def run_drive(
     path: Path,
@@ -35,13 +37,24 @@ def run_drive(
     fps: float | None = None,
     view: bool = False,
     save_view: bool = False,
+    bag_settings: Settings | None = None,
 ) -> dict[str, Any]:
-    """Write the tables, the report and the settings used, and return a summary of the drive."""
+    """Write the tables, the report and the settings used, and return a summary of the drive.
+
+    `bag_settings` replace `settings` unless the recording is footage.
+    """
     keep_large_buffers()
+    if (out / CONFIG_FILE).is_file() and not (out / CONFIG_FILE).read_bytes().startswith(
+        CONFIG_MARK.encode()
+    ):
+        raise InputError(
+            f"{out / CONFIG_FILE} is not from a run, and would be replaced; choose another --out"
+        )
     with ExitStack() as stack:
         source = stack.enter_context(open_source(path, fps))
-        settings = _settings_for(source, settings, segment)
-        folder = stack.enter_context(replacing(out))
+        chosen = bag_settings if bag_settings and isinstance(source, Bag) else settings
+        settings = _settings_for(source, chosen, segment)
+        folder = stack.enter_context(replacing(out, [path.resolve()]))
         folder.mkdir()
         clock = VirtualClock(settings)
         collector, preflight = Collector(settings, clock.ego), Preflight(settings, source.types)
@@ -78,7 +91,7 @@ def run_drive(
         dropped = [f"{count} frames of {name} found no free row" for name, count in clock.dropped.items()]
         findings = preflight.findings(source.problems)
         write_report(folder / "report.html", collector, path.name, findings, [*clock.problems, *dropped])
-        (folder / "config.yaml").write_text(dump_settings(settings), "utf-8")
+        (folder / CONFIG_FILE).write_text(f"{CONFIG_MARK}\n{dump_settings(settings)}", "utf-8")
     return {
         "duration, s": round(float(collector.seconds(collector.last_ns)), 1),
         "crossings": len(collector.route.crossings),

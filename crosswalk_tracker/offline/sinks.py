@@ -82,7 +82,7 @@ class OutputBag:
         elif isinstance(event, Labelled):
             self._write(labelled_points(event.sensor), event.arrival_ns, event.cloud)
         elif event.observation:
-            sensors = sorted(self._settings.sensor_kinds())
+            sensors = self._settings.tracked_sensors()
             self._write(DETECTIONS, event.end_ns, detections_message(event.observation, sensors, base_frame))
 
     def _write(self, output: Output, at_ns: int, fields: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from crosswalk_tracker.preflight.finding import Finding
+from crosswalk_tracker.tracking.ego import is_in_world_axes
 from perception_io.headers import NS_PER_S
 from perception_io.readings import Motion
 
@@ -23,7 +24,7 @@ class OdometryAudit:
         self._last: Motion | None = None
         self._last_step_m = 0.0
         self._jumps, self._longest_jump_m = 0, 0.0
-        self._twist_m = self._twist_sideways_m = 0.0
+        self._twist_m = self._twist_in_world_m = 0.0
         self._pose_m = self._pose_sideways_m = self._off_as_body_m = self._off_as_world_m = 0.0
 
     @property
@@ -41,7 +42,7 @@ class OdometryAudit:
             (last.linear_mps + motion.linear_mps) / 2 * (motion.stamp_ns - last.stamp_ns) / NS_PER_S
         )
         self._twist_m += _length(twist_step_m)
-        self._twist_sideways_m += abs(twist_step_m[1])
+        self._twist_in_world_m += _length(twist_step_m) * is_in_world_axes(complex(*motion.linear_mps[:2]))
         if last.odom_from_child is None or motion.odom_from_child is None:
             return
         world_step_m = motion.odom_from_child[:3, 3] - last.odom_from_child[:3, 3]
@@ -77,11 +78,7 @@ class OdometryAudit:
         )
         allowed_m = TOLERANCE * self._pose_m
         if self._pose_m < ENOUGH_M:
-            return (
-                in_world
-                if self._twist_m > ENOUGH_M and self._twist_sideways_m > TOLERANCE * self._twist_m
-                else None
-            )
+            return in_world if self._twist_in_world_m > TOLERANCE * max(self._twist_m, ENOUGH_M) else None
         if self._pose_sideways_m > allowed_m:
             return "the base frame moves sideways", "set base_frame to a frame whose x axis points forward"
         if self._off_as_body_m <= allowed_m or self._twist_m == 0:

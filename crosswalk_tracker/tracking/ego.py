@@ -20,6 +20,8 @@ REORDER_NS = 250_000_000  # A stamp further back than this is a restarted clock.
 BASELINE_NS = 150_000_000  # Velocity is taken over this long, since poses are noisy.
 JUMP_M, JUMP_RAD = 0.5, 0.1  # More than noise or jitter in the stamps adds to one step.
 CREEP_MPS = 0.3  # Below this, the direction of travel and the curvature are noise.
+REVERSE_MPS = 5.0  # No faster than this, a vehicle may really be backing up.
+HOLD_NS = 210_000_000  # A pose of 5 Hz in faster messages repeats for this long.
 MAX_CURVATURE = 0.3  # Per metre; no road vehicle turns tighter.
 MEAN_PITCH_S = 2.0  # Several periods of a body's pitching.
 
@@ -58,6 +60,11 @@ def _arc(velocity_mps: complex, yaw_rate_radps: float, dt_s: float) -> Step:
     return Step(velocity_mps * dt_s * cmath.rect(1.0, turn_rad / 2), turn_rad)
 
 
+def is_in_world_axes(velocity_mps: complex) -> bool:
+    """Whether a twist cannot be in the base frame, since wheels go neither sideways nor fast backwards."""
+    return abs(velocity_mps.imag) > max(1.0, 0.3 * abs(velocity_mps.real)) or velocity_mps.real < -REVERSE_MPS
+
+
 def _stamp_ns(state: EgoState) -> int:
     return state.stamp_ns
 
@@ -68,7 +75,7 @@ class EgoMotion:
     def __init__(self) -> None:
         self._states: list[EgoState] = []
         self._odom_from_base: np.ndarray | None = None
-        self._jumps = 0
+        self._jumps, self._has_twist = 0, False
 
     def add(self, motion: Motion) -> None:
         """Append a sample that is given in the base frame. Repeated and non-finite ones are skipped."""
@@ -81,12 +88,17 @@ class EgoMotion:
             if pose is None:
                 return
             velocity_mps, pitch_rate_radps, yaw_rate_radps = 0j, 0.0, 0.0
-        if abs(velocity_mps.imag) > max(1.0, 0.3 * abs(velocity_mps.real)):
-            velocity_mps = complex(abs(velocity_mps))  # Wheels do not go sideways: these are world axes.
+        if is_in_world_axes(velocity_mps):
+            velocity_mps = complex(abs(velocity_mps))
+        self._has_twist |= abs(velocity_mps) > CREEP_MPS
         pitch_rad = 0.0 if pose is None else math.atan2(-pose[2, 0], math.hypot(pose[0, 0], pose[1, 0]))
         sample = EgoState(motion.stamp_ns, 0j, 0.0, velocity_mps, yaw_rate_radps, 0.0, pitch_rad, pitch_rad)
 
         elapsed_ns = sample.stamp_ns - self._states[-1].stamp_ns if self._states else math.inf
+        # A repeated pose is no news while the twist shows motion. Without a twist, wait for the next.
+        may_be_moving = abs(velocity_mps) > CREEP_MPS if self._has_twist else 0 < elapsed_ns < HOLD_NS
+        if may_be_moving and pose is not None and np.array_equal(pose, np.asarray(self._odom_from_base)):
+            return
         if not -REORDER_NS <= elapsed_ns <= GAP_NS:
             curvature = yaw_rate_radps / velocity_mps.real if velocity_mps.real > CREEP_MPS else 0.0
             self._states, self._jumps = [sample._replace(curvature=_drivable(curvature))], 0

@@ -13,6 +13,7 @@ GATE_DEPTH_M = 1.0  # Between two staggered rows of one crossing.
 GATE_SIDE_M = 2.0  # A gap and a worn stripe; a traffic island is wider.
 GATE_TURN_RAD = 0.5  # The arms of a junction differ by much more.
 MAX_TURN_SIGMA_RAD = 0.2
+MAX_SIGMA_SHARE = 0.08  # Of the range. Else a crossing near the horizon would pass every gate.
 
 
 class Edge(NamedTuple):
@@ -62,6 +63,7 @@ def sight(track: Track, detection: Detection, slack: float = 1.0) -> Sighting | 
     range_m = abs(point_m)
     doubt = min(max(abs(point_m - near_off_m * track.axis) / max(range_m, 10.0), 1.0), 1.3) ** 2
     sensed_m = near_sigma_m * doubt if near_sigma_m < math.inf else HIDDEN_SIGMA_M
+    sensed_m = min(sensed_m, max(MAX_SIGMA_SHARE * range_m, HIDDEN_SIGMA_M))
     sigma_m = math.hypot(track.sigma_m(NEAR, point_m), sensed_m)
     depth_m = far_m - near_m
     if max(near_off_m, -far_off_m) - depth_m > slack * max(GATE_DEPTH_M, GATE_SIGMAS * sigma_m - depth_m):
@@ -88,8 +90,7 @@ def sight(track: Track, detection: Detection, slack: float = 1.0) -> Sighting | 
         skew=skew_of(detection.stripe_rad - cmath.phase(track.axis)),
         range_m=range_m,
         sight_skew=sight_skew,
-        # A tentative track must not starve a confirmed one.
-        cost=math.log1p((near_off_m / sigma_m) ** 2) - min(overlap_m, 5.0) - 2.0 * track.confirmed,
+        cost=math.log1p((near_off_m / sigma_m) ** 2) - min(overlap_m, 5.0),
     )
 
 

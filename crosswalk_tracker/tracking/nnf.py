@@ -16,6 +16,7 @@ from crosswalk_tracker.tracking.update import updated
 
 INDEPENDENT_NS = 100_000_000  # Frames closer in time than this share their errors, and count in proportion.
 MISS_EVIDENCE, MAX_EVIDENCE = 0.4, 8.0  # A well-seen crossing outlives 2 s of misses.
+CONFIRM_NS = 130_000_000  # A jolt can misplace a crossing for a few frames in a row.
 TENTATIVE_NS = 1_500_000_000  # Lets a 1 Hz sensor confirm.
 ADRIFT_S = 60.0  # A red light.
 UNSEEN_M = 60.0  # By then, odometry has drifted by a stripe or more.
@@ -38,7 +39,7 @@ def advance(scene: Scene, observation: Observation, ego: EgoMotion, settings: Tr
     stamp_ns, sensor, detections = observation.stamp_ns, observation.sensor, observation.detections
     tracks, speed, carried = _predict(scene, stamp_ns, ego)
     gated = [{k: seen for k, d in enumerate(detections) if (seen := sight(track, d))} for track in tracks]
-    assigned = _assign(gated, len(detections))
+    assigned = _assign(tracks, gated, len(detections))
 
     for index, track in enumerate(tracks):
         if (chosen := assigned.get(index)) is not None:
@@ -85,14 +86,18 @@ def _sensed_speed(scene: Scene) -> Speed | None:
     return best and Speed(best.mean_mps, 2 * best.variance)
 
 
-def _assign(gated: list[dict[int, Sighting]], detections: int) -> dict[int, int]:
-    """The pairing of tracks with detections that costs least."""
-    costs = np.full((len(gated), detections), OUTSIDE_GATE)
-    for index, sightings in enumerate(gated):
-        for k, sighting in sightings.items():
-            costs[index, k] = sighting.cost
-    pairs = zip(*(side.tolist() for side in linear_sum_assignment(costs)), strict=True)
-    return {index: k for index, k in pairs if k in gated[index]}
+def _assign(tracks: list[Track], gated: list[dict[int, Sighting]], detections: int) -> dict[int, int]:
+    """The pairing that costs least. Confirmed tracks choose first, so that a stray cannot live off them."""
+    assigned: dict[int, int] = {}
+    for confirmed in (True, False):
+        costs = np.full((len(gated), detections), OUTSIDE_GATE)
+        for index, sightings in enumerate(gated):
+            for k, sighting in sightings.items():
+                if tracks[index].confirmed == confirmed and k not in assigned.values():
+                    costs[index, k] = sighting.cost
+        pairs = zip(*(side.tolist() for side in linear_sum_assignment(costs)), strict=True)
+        assigned |= {index: k for index, k in pairs if costs[index, k] < OUTSIDE_GATE}
+    return assigned
 
 
 def _news(stamp_ns: int, previous_ns: int | None) -> float:
@@ -106,7 +111,8 @@ def _worth(detection: Detection) -> float:
 
 def _credited(track: Track, evidence: float, settings: TrackerSettings) -> Track:
     total = min(track.evidence + evidence, MAX_EVIDENCE)
-    return track._replace(evidence=total, confirmed=track.confirmed or total >= settings.confirm_evidence)
+    proven = total >= settings.confirm_evidence and track.last_seen_ns - track.birth[0] >= CONFIRM_NS
+    return track._replace(evidence=total, confirmed=track.confirmed or proven)
 
 
 def _in_view(track: Track, view: View) -> bool:

@@ -46,9 +46,15 @@ class SensorWatch:
     def sees(self, steady_ns: int) -> bool:
         return self.view is not None and not self._silent(steady_ns)
 
+    @property
+    def ahead_m(self) -> float:
+        """How far it sees the road straight ahead; 0 if it looks elsewhere, or the lane is blocked."""
+        view = self.view
+        return view.far_m if view and view.right_rad < 0 < view.left_rad and view.far_m > view.near_m else 0.0
+
     def has_searched(self, confirm_evidence: float) -> bool:
         """Whether it has seen the road for long enough that a crossing there would be confirmed by now."""
-        if self.view is None or self.view.far_m <= self.view.near_m:
+        if not self.ahead_m:
             return False
         needed_ns = 1e9 * confirm_evidence / FAINT_EVIDENCE_PER_S
         return self._frames_seen >= CLEAR_AFTER_FRAMES and self.stamp_ns - self._seeing_since_ns >= needed_ns

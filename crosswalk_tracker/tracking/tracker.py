@@ -20,6 +20,7 @@ from crosswalk_tracker.tracking.sensors import SensorWatch
 from crosswalk_tracker.tracking.settings import TrackerSettings
 from crosswalk_tracker.tracking.track import Birth, Track
 from crosswalk_tracker.tracking.update import dispute_over
+from crosswalk_tracker.tracking.witness import OdometryWitness
 
 EARLY_NS = 200_000_000  # A stamp may lead a coarse simulated clock, or mark the end of a sweep.
 
@@ -45,7 +46,7 @@ class Tracker:
     def __init__(
         self, settings: TrackerSettings, ego: EgoMotion, front_offset_m: float, sensors: Iterable[str] = ()
     ) -> None:
-        self._settings, self._ego, self._front_m = settings, ego, front_offset_m
+        self._settings, self._odometry, self._front_m = settings, ego, front_offset_m
         self._expected = tuple(sensors)
         self._next_id = itertools.count(1)
         self.reset()
@@ -53,21 +54,19 @@ class Tracker:
     def reset(self) -> None:
         """Forget everything but the ids that have been used. A clock that jumps back does this."""
         self._now_ns: int | None = None
-        self._observations: list[Observation] = []
-        self._scenes = [Scene(0, (), {})]  # Before and after each of the observations.
+        self._witness, self._ego = OdometryWitness(self._odometry), self._odometry
+        self._forget_tracks()
         self._ids: dict[Birth, int] = {}
-        self._watches: dict[str, SensorWatch] = {}
-        for name in self._expected:
-            self._watch(name)
 
     def add(self, observation: Observation, now_ns: int, steady_ns: int | None = None) -> None:
         """Fuse an observation at its own stamp, replaying any newer ones. A repeat is ignored."""
         self._follow_clock(now_ns)
         steady_ns = now_ns if steady_ns is None else steady_ns
-        watch = self._watch(observation.sensor)
         if fault := self._fault(observation, now_ns):
-            watch.hear(now_ns, steady_ns, None, fault)
+            self._watch(observation.sensor).hear(now_ns, steady_ns, None, fault)
             return
+        self._judge_odometry(observation)
+        watch = self._watch(observation.sensor)
         index = bisect_left(self._observations, _order(observation), key=_order)
         if index < len(self._observations) and _order(self._observations[index]) == _order(observation):
             return
@@ -95,11 +94,15 @@ class Tracker:
         seeing = [watch for watch in self._watches.values() if watch.sees(steady_ns)]
         notes = [watch.complaint(steady_ns) for watch in self._watches.values() if watch not in seeing]
         ego = self._ego.at(now_ns)
-        if ego is None:
+        if self._witness.objects:
+            notes.append("the odometry contradicts the sensors and is not used: check its unit and sign")
+        elif ego is None:
             notes.append("no odometry on the sensors' clock: the closing speed is estimated")
         rows, ahead, on_path = self._place_tracks(now_ns, ego.curvature if ego else 0.0, notes)
 
         searched = any(watch.has_searched(self._settings.confirm_evidence) for watch in seeing)
+        if seeing and not any(watch.ahead_m for watch in seeing):
+            notes.append("no sensor sees the road straight ahead")
         if seeing and (ahead.lost or on_path.lost):
             notes.append("a crossing is out of sight, and there is no odometry to follow it by")
         ahead, on_path = (
@@ -109,7 +112,7 @@ class Tracker:
         if ego and ego.velocity_mps.real < -CREEP_MPS:
             on_path = _BLIND
 
-        reaches_m = [watch.view.far_m - self._front_m for watch in seeing if watch.view]
+        reaches_m = [watch.ahead_m - self._front_m for watch in seeing if watch.ahead_m]
         reaches_m += [answer.distance_m for answer in (ahead, on_path) if answer.track_id]
         seen_ns = ahead.seen_ns if ahead.track_id else max((watch.stamp_ns for watch in seeing), default=0)
         return Estimate(
@@ -165,6 +168,23 @@ class Tracker:
                 f"synchronise its clock or set sensors.{observation.sensor}.time_offset_ms"
             )
         return "" if all(map(_well_formed, observation.detections)) else "its detections are malformed"
+
+    def _judge_odometry(self, observation: Observation) -> None:
+        """Tracks that a wrong odometry has carried are worthless, and so is the search so far."""
+        trusted = not self._witness.objects
+        self._witness.add(observation)
+        if not self._witness.objects:
+            self._ego = self._odometry
+        elif trusted:
+            self._ego = EgoMotion()
+            self._forget_tracks()
+
+    def _forget_tracks(self) -> None:
+        self._observations: list[Observation] = []
+        self._scenes = [Scene(0, (), {})]  # Before and after each of the observations.
+        self._watches: dict[str, SensorWatch] = {}
+        for name in self._expected:
+            self._watch(name)
 
     def _follow_clock(self, now_ns: int) -> None:
         if self._now_ns is not None and now_ns < self._now_ns - REORDER_NS:

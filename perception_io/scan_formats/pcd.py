@@ -21,7 +21,7 @@ def load(path: Path) -> ScanFile:
         opening = file.read(HEADER_BYTES)
         if not (last_line := re.search(rb"^DATA\s+\w+[ \r]*(\n|$)", opening, re.MULTILINE)):
             raise InputError("not a PCD file: its header has no DATA line")
-        header = MetaData.parse_header(opening[: last_line.end()].decode("utf-8-sig", "replace").splitlines())
+        header = _header(opening[: last_line.end()].decode("utf-8-sig", "replace").splitlines())
         check_points(header.points)
         if sum(header.count) > MAX_VALUES_A_POINT:
             raise InputError(f"a point has {sum(header.count):,} values; the limit is {MAX_VALUES_A_POINT:,}")
@@ -31,7 +31,7 @@ def load(path: Path) -> ScanFile:
         records = np.loadtxt(io.BytesIO(body), header.build_dtype(), ndmin=1)
     else:
         tidy: Any = io.BufferedReader(io.BytesIO(header.compose_header().encode() + body))
-        records = PointCloud.from_fileobj(tidy).pc_data
+        records = PointCloud.from_fileobj(tidy).pc_data.view(header.build_dtype())  # Padding gets new names.
     if len(records) != header.points:
         raise InputError(f"the header promises {header.points:,} points, but {len(records):,} follow")
 
@@ -48,3 +48,10 @@ def load(path: Path) -> ScanFile:
         PointCloud(longer, merged).save(target)
 
     return ScanFile(records, save_with)
+
+
+def _header(lines: list[str]) -> MetaData:
+    """COUNT is optional in the format, but not to pypcd4."""
+    entries = {words[0]: words[1:] for line in lines if (words := line.split())}
+    counts = [] if "COUNT" in entries else ["COUNT" + " 1" * len(entries.get("FIELDS", ()))]
+    return MetaData.parse_header(counts + lines)

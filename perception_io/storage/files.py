@@ -32,6 +32,9 @@ def storage_files(path: Path, report: Callable[[str], None]) -> list[Path]:
         for file in listed:
             if file not in present:
                 report(f"{file.name} is listed in {METADATA} but missing")
+        for file in present:
+            if not {file, file.with_suffix(""), file.with_name(f"{file.name}.zstd")}.intersection(listed):
+                report(f"{file.name} is not listed in {METADATA}, and is not read")
         return [file for file in listed if file in present]
     if not present:
         raise InputError(f"{path}: not a bag; the folder has no .mcap, .db3 or .bag file")

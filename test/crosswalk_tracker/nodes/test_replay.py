@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from perception_io.bag_writer import BagWriter
 from perception_io.clouds import cloud_records
 from perception_io.headers import stamp_ns
 from perception_io.ros import diagnostics
+from perception_io.ros.environment import localhost_only
 
 pytestmark = pytest.mark.live
 
@@ -136,6 +138,15 @@ def test_stages_in_separate_rows_find_the_crossing_again_in_each_loop(domain, ba
     assert len(errors_m) >= 2
     assert all(np.median(errors) < 1.5 for errors in errors_m.values())
     assert not graph.workspace.path.exists()
+
+
+def test_the_launch_files_get_a_process_for_each_row_on_this_host_only(domain, bag):
+    asked = domain.launch("--describe", "--no-segmentation", "--bag", bag, stdout=subprocess.PIPE)
+    graph = json.load(asked.stdout)
+    shutil.rmtree(graph["workspace"])
+    names = {"camera_0", "camera_1", "camera_2", "lidar", "tracker", "bag_player"}
+    assert {process["name"] for process in graph["processes"]} == names and graph["use_sim_time"]
+    assert all(localhost_only().items() <= process["environment"].items() for process in graph["processes"])
 
 
 def test_rows_stop_and_tidy_up_when_their_launcher_is_killed(domain, bag, tmp_path):

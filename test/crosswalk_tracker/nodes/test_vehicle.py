@@ -98,6 +98,21 @@ def test_reliable_subscribers_get_every_output(car, shared_domain):
     assert decode_image(heard[3][-1]).pixels.shape == (450, 800, 3)
 
 
+def test_a_reliable_subscriber_that_hangs_does_not_hold_up_the_tick(car, shared_domain):
+    script = (
+        "import os, rclpy, signal, sensor_msgs.msg as m; rclpy.init(); node = rclpy.create_node('slow');"
+        "hang = lambda _: os.kill(os.getpid(), signal.SIGSTOP);"
+        "node.create_subscription(m.Range, '/brake/distance', hang, 1); rclpy.spin(node)"
+    )
+    slow = shared_domain.start("-c", script)
+    shared_domain.until(lambda: "(stopped)" in Path(f"/proc/{slow.pid}/status").read_text())
+    ticks = shared_domain.listen("/brake/distance", topics.DISTANCE.type)
+    try:
+        shared_domain.until(lambda: len(ticks) > 600)
+    finally:
+        slow.kill()
+
+
 def test_parameters_are_described_bounded_and_read_only(car, shared_domain):
     from rcl_interfaces.srv import DescribeParameters, GetParameters
 

@@ -3,6 +3,7 @@ import math
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -21,6 +22,7 @@ from perception_io.bags import Bag
 from perception_io.clouds import cloud_records
 from perception_io.errors import InputError
 from perception_io.topics import CAMERA_INFO, COMPRESSED_IMAGE, POINT_CLOUD, TF_MESSAGE
+from perception_io.video import VideoWriter
 
 SPEC = DriveSpec(
     duration_s=1.2, crossings_m=(26,), camera_hz=15, width=960, height=540, sector_deg=100, cars=0
@@ -159,6 +161,34 @@ def test_a_failed_run_leaves_earlier_results_whole(records, tmp_path):
     assert {path.name: path.read_text() for path in (tmp_path / "out").iterdir()} == {
         "distance.csv": "earlier"
     }
+
+
+def test_a_scan_that_repeats_while_the_vehicle_moves_is_blind(drive, records):
+    first = next(record.fields for record in records if record.type == POINT_CLOUD)
+    frozen = [
+        replace(record, fields=record.fields | {k: v for k, v in first.items() if k != "header"})
+        if record.type == POINT_CLOUD
+        else record
+        for record in records
+    ]
+    events = play(frozen, VirtualClock(assign_topics(load(), drive.types)))
+    seen = [event.observation for event in events if isinstance(event, Execution) and event.row == "lidar"]
+    assert seen[0].view and "frozen" in seen[-1].blind_reason
+
+
+def test_neither_the_video_nor_the_users_own_config_is_replaced(drive, tmp_path):
+    with VideoWriter(tmp_path / "camera.mp4", 10) as video:
+        video.write(drive.picture(START_NS))
+    original = (tmp_path / "camera.mp4").read_bytes()
+    settings = load(overrides=["sensors.camera.hfov_deg=70", "sensors.camera.mount.xyz_m=[0, 0, 1.5]"])
+    with pytest.raises(InputError, match="would replace the input"):
+        run_drive(tmp_path / "camera.mp4", tmp_path, settings, video=True)
+    assert (tmp_path / "camera.mp4").read_bytes() == original
+    for _ in range(2):
+        run_drive(tmp_path / "camera.mp4", tmp_path, settings)
+    (tmp_path / "config.yaml").write_text("mine: true")
+    with pytest.raises(InputError, match="not from a run"):
+        run_drive(tmp_path / "camera.mp4", tmp_path, settings)
 
 
 def test_task_times_cover_every_task(drive):

@@ -24,6 +24,7 @@ KINDS = {
     "NaN twist": lambda make, ns, at, yaw: make(ns, at, yaw, math.nan),
     "twist in the world frame": lambda make, ns, at, yaw: make(ns, at, yaw, cmath.rect(10, yaw), 0.2),
     "only a world twist": lambda make, ns, at, yaw: make(ns, None, 0, cmath.rect(10, yaw - 2), 0.2),
+    "only a twist, heading west": lambda make, ns, at, yaw: make(ns, None, 0, -10 + 0j, 0.2),
     "unfilled pose": lambda make, ns, at, yaw: replace(make(ns, None, 0, 10, 0.2), odom_from_child=np.eye(4)),
     "pose jumps": lambda make, ns, at, yaw: make(ns, at + 25j * (ns > 900 * MS), yaw, 10, 0.2),
     "frame turns": lambda make, ns, at, yaw: make(
@@ -42,6 +43,21 @@ def test_every_kind_of_odometry_gives_the_same_path(motion, kind):
     assert step.shift_m == approx(on_circle(1.0)[0], abs=0.02)
     assert step.turn_rad == approx(0.2, abs=0.002)
     assert ego.at(1490 * MS).curvature == approx(CURVATURE, rel=0.02)
+
+
+@pytest.mark.parametrize("twist_mps", [10, 0])
+def test_a_pose_that_is_renewed_in_only_some_messages_gives_the_speed(motion, twist_mps):
+    ego = EgoMotion()
+    for ms in range(0, 1500, 20):
+        ego.add(motion(ms * MS, complex(ms // 100), 0, twist_mps))
+    assert ego.step(450 * MS, 1450 * MS).shift_m == approx(10)
+
+
+def test_a_pose_that_freezes_under_a_moving_twist_is_no_odometry(motion):
+    ego = EgoMotion()
+    for ms in range(0, 1500, 20):
+        ego.add(motion(ms * MS, complex(min(ms, 500) / 100), 0, 10))
+    assert ego.at(1480 * MS) is None
 
 
 def test_odometry_that_stops_is_not_extrapolated_for_long(motion):
@@ -65,7 +81,7 @@ def test_nothing_is_carried_across_a_gap_or_a_restarted_clock(motion):
 def test_a_dropping_nose_is_positive_and_a_steady_slope_is_not_pitch(motion):
     ego = EgoMotion()
     for ms in range(0, 2020, 20):
-        pitch_rad, sample = 0.1 + 0.03 * (ms >= 1900), motion(ms * MS, 0j)
+        pitch_rad, sample = 0.1 + 0.03 * (ms >= 1900), motion(ms * MS, complex(ms / 100))
         cos, sin = math.cos(pitch_rad), math.sin(pitch_rad)
         sample.odom_from_child[:3, :3] = [[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]]
         ego.add(sample)

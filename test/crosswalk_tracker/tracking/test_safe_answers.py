@@ -66,7 +66,7 @@ def test_misses_delete_a_crossing_only_if_the_sensor_could_have_found_it(Street)
         street.sensors["camera"] = lambda name, s=street, view=view: Observation(name, s.now_ns, view)
         estimate = street.after(3)
         outcomes.append(estimate.state)
-        assert estimate.max_range_m >= view.far_m
+        assert estimate.max_range_m >= view.far_m or view.right_rad > 0
         assert estimate.max_range_m >= estimate.distance_m or estimate.state == "clear"
     assert outcomes == ["clear", *["crossing"] * 4]
 
@@ -125,6 +125,25 @@ def test_without_odometry_a_crossing_out_of_sight_is_nan_until_it_has_surely_pas
     assert estimates[-1].tracks["state"].tolist() == [LOST]
 
 
+@pytest.mark.parametrize("speed_mps", [8.3, 13.9])
+def test_without_odometry_a_stop_just_short_of_a_crossing_is_never_clear(Street, speed_mps):
+    street = Street(speed_mps + speed_mps**2 / 8 + 1, speed_mps=speed_mps)
+    street.odometry, street.sensors["camera"] = False, partial(street.see, near_m=7)
+    estimates = street.drive(1)
+    for _ in range(500):
+        street.speed_mps = max(street.speed_mps - 4 * 0.02, 0)
+        estimates += street.drive(0.02)
+    assert states(estimates) == ["blind", "crossing", "blind"]
+
+
+def test_a_sensor_that_looks_aside_cannot_call_the_road_clear(Street):
+    street = Street()
+    street.sensors["camera"] = lambda name: Observation(name, street.now_ns, View(4, 40, 1.1, 2.1))
+    estimate = street.after(2)
+    assert (estimate.state, estimate.max_range_m) == ("blind", 0)
+    assert estimate.notes == ("no sensor sees the road straight ahead",)
+
+
 def test_when_odometry_stops_tracking_goes_on_with_a_wider_sigma(Street):
     street, steady = Street(39), Street(39)
     street.drive(1)
@@ -136,6 +155,23 @@ def test_when_odometry_stops_tracking_goes_on_with_a_wider_sigma(Street):
     street.odometry = True
     estimate = street.after(0.5)
     assert (estimate.track_id, estimate.distance_m, estimate.notes) == (1, approx(13.8, abs=0.05), ())
+
+
+@pytest.mark.parametrize("scale", [3.6, -1, 0])
+def test_odometry_in_a_wrong_unit_or_sign_or_stuck_is_set_aside_until_it_agrees(Street, motion, scale):
+    street = Street(39, speed_mps=4.5)
+    street.odometry = False
+
+    def after(seconds, scale):
+        for _ in range(50 * seconds):
+            street.ego.add(motion(street.now_ns, velocity_mps=complex(scale * street.speed_mps)))
+            estimate = street.after(0.02)
+        return estimate
+
+    estimate = after(3, scale)
+    assert estimate.distance_m == approx(39 - 3 * 4.5, abs=0.3) and len(estimate.tracks) == 1
+    assert "contradicts the sensors" in estimate.notes[0]
+    assert after(3, 1).notes == ()
 
 
 def test_odometry_that_returns_does_not_vouch_for_what_it_missed(Street):

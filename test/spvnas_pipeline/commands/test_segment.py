@@ -53,6 +53,15 @@ def test_scan_files_give_labels_logits_and_a_labelled_copy(segment, expected, tm
     np.testing.assert_array_equal([copy["label"], copy["ring"]], [expected, RECORDS["ring"]])
 
 
+def test_a_pcd_with_pcls_padding_and_no_count_line(segment, expected, tmp_path):
+    head = f"FIELDS x y z _ intensity _\nSIZE{' 4' * 6}\nTYPE{' F' * 6}\nWIDTH 3000\nHEIGHT 1\nPOINTS 3000\n"
+    (tmp_path / "a.pcd").write_bytes(
+        f"{head}DATA binary\n".encode() + POINTS[:, [0, 1, 2, 0, 3, 0]].tobytes()
+    )
+    assert segment("a.pcd --out out") == ""
+    np.testing.assert_array_equal(PointCloud.from_path("out/a.pcd").pc_data["label"], expected)
+
+
 def test_one_stem_twice_and_a_bad_file(segment, tmp_path):
     for name, count in (("00/1.bin", 3000), ("01/1.bin", 2000)):
         (tmp_path / name).parent.mkdir()
@@ -68,9 +77,19 @@ def test_one_stem_twice_and_a_bad_file(segment, tmp_path):
 def test_an_input_is_never_replaced(segment, tmp_path):
     PointCloud.from_xyzi_points(POINTS).save("a.pcd")
     write_bag("drive")
+    write_bag("raw/drive")
+    for name in ("velodyne/0.bin", "labels/0.label", "b.bin", "b.label"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        POINTS.tofile(name)
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
-    assert "choose another --out" in segment("a.pcd --out .")
-    assert "choose another --out" in segment("drive --out .")
+    for line in (
+        "a.pcd --out .",
+        "drive --out .",
+        "drive --out raw",
+        "velodyne --out labels",
+        "b.bin --out .",
+    ):
+        assert "choose another --out" in segment(line)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
