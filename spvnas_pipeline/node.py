@@ -38,7 +38,7 @@ class SegmentationJob(Job):
     ) -> None:
         self._node, self._settings, self._frames, self._idle = node, settings, frames, idle
         self._publisher = node.create_publisher(message_class(POINT_CLOUD), output, qos(depth=1))
-        self._beat = beat
+        self._beat, self._working = beat, False
         self._refusals = Refusals()
         self._pool = futures.ThreadPoolExecutor(1)
 
@@ -62,6 +62,7 @@ class SegmentationJob(Job):
 
     def step(self) -> bool:
         received = self._frames.take()
+        self._working = received is not None
         if received is None:
             return False
         with self._refusals:
@@ -73,7 +74,9 @@ class SegmentationJob(Job):
         return True
 
     def report(self) -> tuple[bytes, list[str], dict[str, object]]:
-        problems = list(filter(None, [self._frames.feed.problem, self._refusals.problem]))
+        # On a busy machine one scan can take seconds, and the feed has then merely not been read.
+        silence = "" if self._working else self._frames.feed.problem
+        problems = list(filter(None, [silence, self._refusals.problem]))
         figures: dict[str, object] = {"dropped_frames": self._frames.dropped, "refused": self._refusals.count}
         return WARN if problems else OK, problems, figures
 

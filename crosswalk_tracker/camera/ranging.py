@@ -18,6 +18,8 @@ PERIOD_M = (0.5, 2.6)
 STRIPE_M = (0.2, 1.0)
 DEPTH_M = (1.4, 16.0)
 """Standards give periods of 0.6 to 2.3 m, stripes of 0.3 to 0.75 m and depths from 1.8 m, plus margins."""
+MIN_CELL_M2 = 0.6 * 1.8
+"""Period times depth. The shadow of a barrier's boards is on the margin of both."""
 MAX_SKEW_RAD = math.radians(37)
 """Hatching lies at 45 degrees to its outline."""
 SIDE_ON_RAD = math.radians(60)
@@ -78,6 +80,7 @@ def locate(crosswalk: Crosswalk, ground: Ground, pitch: Pitch, hidden_m: float) 
         PERIOD_M[0] / slack < period_m < PERIOD_M[1] * slack
         and STRIPE_M[0] / slack < period_m * crosswalk.duty < STRIPE_M[1] * slack
         and DEPTH_M[0] / (slack if whole else 2) < length_m < DEPTH_M[1] * slack**2
+        and (period_m * length_m * slack**3 > MIN_CELL_M2 or not whole)
         and abs(skew_rad) - heading_sigma_rad < MAX_SKEW_RAD / (2 if abs(heading_rad) > SIDE_ON_RAD else 1)
     ):
         return None

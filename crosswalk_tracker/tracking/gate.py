@@ -13,7 +13,7 @@ GATE_DEPTH_M = 1.0  # Between two staggered rows of one crossing.
 GATE_SIDE_M = 2.0  # A gap and a worn stripe; a traffic island is wider.
 GATE_TURN_RAD = 0.5  # The arms of a junction differ by much more.
 MAX_TURN_SIGMA_RAD = 0.2
-MAX_SIGMA_SHARE = 0.08  # Of the range. Else a crossing near the horizon would pass every gate.
+MAX_SIGMA_SHARE = 0.1  # Of the range. Else a crossing near the horizon would pass every gate.
 
 
 class Edge(NamedTuple):
@@ -61,9 +61,10 @@ def sight(track: Track, detection: Detection, slack: float = 1.0) -> Sighting | 
     near_off_m, far_off_m = near.real - near_m - slope * near.imag, far.real - far_m - slope * far.imag
     # A camera's sigma grows with the range that it reads, which would favour readings that fall short.
     range_m = abs(point_m)
-    doubt = min(max(abs(point_m - near_off_m * track.axis) / max(range_m, 10.0), 1.0), 1.3) ** 2
+    farther_m = max(range_m, abs(point_m - near_off_m * track.axis))
+    doubt = min(max(farther_m / max(range_m, 10.0), 1.0), 1.3) ** 2
     sensed_m = near_sigma_m * doubt if near_sigma_m < math.inf else HIDDEN_SIGMA_M
-    sensed_m = min(sensed_m, max(MAX_SIGMA_SHARE * range_m, HIDDEN_SIGMA_M))
+    sensed_m = min(sensed_m, max(MAX_SIGMA_SHARE * farther_m, HIDDEN_SIGMA_M))
     sigma_m = math.hypot(track.sigma_m(NEAR, point_m), sensed_m)
     depth_m = far_m - near_m
     if max(near_off_m, -far_off_m) - depth_m > slack * max(GATE_DEPTH_M, GATE_SIGMAS * sigma_m - depth_m):

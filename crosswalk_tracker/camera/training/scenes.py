@@ -16,7 +16,7 @@ from perception_io.transforms import OPTICAL, pose_matrix
 Scene = tuple[np.ndarray, Label]
 Shapes = list[np.ndarray]
 NEAR_M = 1.0
-MIN_LABEL_ROWS = 6
+MIN_LABEL_ROWS = 3
 
 
 def street(seed: int, views: int) -> Iterator[Scene]:
