@@ -32,7 +32,7 @@ MIN_STRIPES = 3
 MAX_MISSES = 5
 """A car hides this many stripes. A group may skip no more than it has found."""
 MAX_STEPS = 40
-MAX_SEEDS = 400
+MAX_SEEDS, MAX_GUESSES = 400, 80
 """Bounds the time that foliage or gravel can take."""
 DARK = 8.0
 """Grey levels added to every divisor, so that noise in the dark is not contrast."""
@@ -44,10 +44,20 @@ _SIN = np.sin((np.arange(BINS) - 3.5) * 2 * np.pi / BINS)
 def follow(sums: np.ndarray, stripes: np.ndarray) -> np.ndarray:
     """The bars of all groups, ordered by group and place. `sums` is the picture's integral image."""
     seeds = stripes.compress(stripes["worth"] > 0)
-    seeds = seeds[np.argsort(-seeds["worth"], kind="stable")[:MAX_SEEDS]]
+    seeds = np.concatenate([seeds[np.argsort(-seeds["worth"], kind="stable")[:MAX_SEEDS]], _guesses(stripes)])
     bars = np.zeros(1024, BAR)
     bars = bars[1 : _follow(sums, seeds, np.zeros((ROWS + 1, BINS + 2)), bars)]
     return bars[np.lexsort((bars["place"], bars["group"]))]
+
+
+def _guesses(stripes: np.ndarray) -> np.ndarray:
+    """Seeds at the usual spacing from lone, distant stripes, whose neighbours may be too worn for edges."""
+    rows, width = stripes["bottom"] - stripes["top"], stripes["width"]
+    lone = (stripes["period"] == 0) | (stripes["period"] > 3.3 * width)
+    guesses = stripes.compress(lone & (rows >= 4) & (rows <= 12) & (width > 0.6 * rows) & (width < 5 * rows))
+    guesses = guesses[np.argsort(np.abs(guesses["slope"]), kind="stable")[:MAX_GUESSES]]
+    guesses["period"], guesses["fan"], guesses["drift"], guesses["worth"] = 2.2 * guesses["width"], 0.35, 0, 0
+    return guesses
 
 
 @helper
