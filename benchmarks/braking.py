@@ -4,11 +4,12 @@ import math
 from functools import partial
 
 import numpy as np
-from generated import conditions, estimates, parser, seeds_and_conditions
+from generated import conditions, events, parser, seeds_and_conditions
 
 from crosswalk_tracker.simulation.drive import START_NS, Drive
 from crosswalk_tracker.simulation.spec import DriveSpec
 from crosswalk_tracker.simulation.vehicle import BRAKE_LAG_S
+from crosswalk_tracker.tracking.estimate import Estimate
 from perception_io.console import progress
 from perception_io.workers import map_jobs
 
@@ -43,7 +44,7 @@ def brake_once(fixed, speed_kmh, seed):
     scene = {"speed_kmh": speed_kmh, "crossings_m": (start_m,), "duration_s": 30, "pitching_deg": 1}
     drive = Drive(seed, DriveSpec.varied(seed, **scene | fixed))
     vehicle, first_m = drive.vehicle, math.nan
-    for estimate in estimates(drive, BUMPER_M):
+    for estimate in (event for event in events(drive, BUMPER_M) if isinstance(event, Estimate)):
         time_s = (estimate.stamp_ns - START_NS) / 1e9
         vehicle.brake_mps2 = brake_mps2(estimate.path_distance_m, vehicle.speed_mps, vehicle.brake_mps2)
         if math.isnan(first_m) and math.isfinite(estimate.path_distance_m):

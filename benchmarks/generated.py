@@ -6,7 +6,6 @@ from crosswalk_tracker.offline.clock import VirtualClock, play
 from crosswalk_tracker.settings import load
 from crosswalk_tracker.simulation.spec import DriveSpec
 from crosswalk_tracker.topics import assign_topics
-from crosswalk_tracker.tracking.estimate import Estimate
 from perception_io.parameters import load_settings
 
 # The detectors look only ahead, and JPEG would double the time.
@@ -27,10 +26,10 @@ def seeds_and_conditions(arguments):
     return range(arguments.first_seed, arguments.first_seed + arguments.count), SENSORS | fixed
 
 
-def estimates(drive, front_offset_m=0.0):
-    """Every tick, with the default settings and table. Messages are made no sooner than they arrive."""
+def events(drive, front_offset_m=0.0):
+    """Every tick and turn, with the default settings. Messages are made no sooner than they arrive."""
     settings = assign_topics(load(overrides=[f"front_offset_m={front_offset_m}"]), drive.types)
-    return (event for event in play(drive.messages(), VirtualClock(settings)) if isinstance(event, Estimate))
+    return play(drive.messages(), VirtualClock(settings))
 
 
 def conditions(spec):

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from generated import conditions, estimates, parser, seeds_and_conditions
+from generated import conditions, events, parser, seeds_and_conditions
 
 from crosswalk_tracker.evaluation.distances import Sample, score
 from crosswalk_tracker.simulation.drive import START_NS, Drive
 from crosswalk_tracker.simulation.spec import DriveSpec
-from crosswalk_tracker.tracking.estimate import CONFIRMED
+from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate, ahead_m
 from perception_io.console import progress
 from perception_io.workers import map_jobs
 
@@ -28,6 +28,8 @@ class Result(NamedTuple):
     sigmas_m: list[float]
     false_zeros: int
     false_tracks: list[str]
+    frame_errors_m: list[tuple[str, float]]
+    """The sensor and error of each frame that has a detection, with a crossing 18 to 22 m ahead."""
 
     @property
     def due(self):
@@ -55,16 +57,27 @@ def is_real(track, world_from_base, sightings):
     return any(cv2.pointPolygonTest(outline, place, True) > -tolerance_m for outline in outlines)
 
 
+def frame_error(drive, seen):
+    """Of the detection that is nearest to the truth, unless that is of the next crossing."""
+    true_m = drive.truth(seen.stamp_ns) if seen.detections else math.inf
+    errors_m = [abs(found_m - true_m) for found in seen.detections if (found_m := ahead_m(found, 0))]
+    return [(seen.sensor, min(errors_m))] if 18 <= true_m <= 22 and min(errors_m, default=99) < 10 else []
+
+
 def drive_once(fixed, seed):
     spec = DriveSpec.varied(seed, **{"pitching_deg": 2} | fixed)
     spec = spec.model_copy(update={"duration_s": (spec.crossings_m[0] + BEYOND_M) / spec.speed_kmh * 3.6})
     drive, samples, sigmas_m, false_zeros, confirmed, real = Drive(seed, spec), [], [], 0, {}, set()
-    for estimate in estimates(drive):
+    frame_errors_m = []
+    for estimate in events(drive):
+        if not isinstance(estimate, Estimate):
+            frame_errors_m += frame_error(drive, estimate.observation)
+            continue
         if estimate.stamp_ns % SAMPLE_NS:
             continue
         time_s, sightings = (estimate.stamp_ns - START_NS) / 1e9, drive.sightings(estimate.stamp_ns)
-        ahead_m = [seen.ahead_m for seen in sightings if math.isfinite(seen.ahead_m)]
-        samples.append(Sample(estimate.stamp_ns, estimate.distance_m, ahead_m))
+        true_m = [seen.ahead_m for seen in sightings if math.isfinite(seen.ahead_m)]
+        samples.append(Sample(estimate.stamp_ns, estimate.distance_m, true_m))
         sigmas_m.append(estimate.sigma_m)
         false_zeros += estimate.distance_m == 0 and all(s.nearest_m > ZERO_TOLERANCE_M for s in sightings)
         for track in estimate.tracks[estimate.tracks["state"] == CONFIRMED]:
@@ -73,7 +86,7 @@ def drive_once(fixed, seed):
             if track["id"] not in real and is_real(track, drive.vehicle.world_from_base(time_s), sightings):
                 real.add(track["id"])
     false_tracks = [where for track_id, where in confirmed.items() if track_id not in real]
-    return Result(seed, spec, samples, sigmas_m, false_zeros, false_tracks)
+    return Result(seed, spec, samples, sigmas_m, false_zeros, false_tracks, frame_errors_m)
 
 
 def figures(results):
@@ -83,7 +96,13 @@ def figures(results):
     driven_km = sum(result.spec.duration_s * result.spec.speed_kmh / 3600 for result in results)
     false_tracks = sum(len(result.false_tracks) for result in results)
     scores = [score(result.samples) for result in results]
+    frames = {}
+    for sensor, error_m in (pair for result in results for pair in result.frame_errors_m):
+        frames.setdefault(f"one {sensor} frame at 20 m", []).append(error_m)
     return {
+        name: f"median {np.median(each):.2f} m, {np.mean(np.less_equal(each, 1.2)):.1%} within 1.2 m"
+        for name, each in frames.items()
+    } | {
         "drives": f"{len(results)}, {driven_km:.1f} km, {len(due)} stamps due",
         "availability": f"{np.mean([sample.right for sample in due]):.4f}",
         "drives below 0.99": sum(each.availability < 0.99 for each in scores),
@@ -116,7 +135,7 @@ def main():
                 flush=True,
             )
     for name, value in figures(results).items():
-        print(f"{name:26}{value}")
+        print(f"{name:28}{value}")
 
 
 if __name__ == "__main__":
