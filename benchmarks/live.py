@@ -77,6 +77,7 @@ def kills(settings, options):
                 return run.status[name]["pid"] != str(pid) and run.status[name]["runs"] != "0"
 
             print(f"{name} reports work again {run.run(20, is_back):.1f} s after it was killed")
+        run.run(2)  # The new tracker must learn the sensors' rates.
         stopped_ns = time.time_ns()
         run.stop("driver")
         run.run(1)

@@ -31,10 +31,12 @@ def clouds(paths: list[Path] | None) -> list[np.ndarray]:
 
 @app.command()
 def peers(scans: Scans = None, precisions: str = "fp32,auto,bf16,int8", passes: int = 3) -> None:
-    """Each precision beside spconv and MinkowskiEngine."""
+    """Each precision, and the bundled model, beside spconv and MinkowskiEngine."""
     model = random_spvcnn(0.5)
     segmenters = {name: Segmenter(model, name, "cpu", threads=THREADS) for name in precisions.split(",")}
+    bundled_ms = typical_ms(Segmenter(device="cpu", threads=THREADS).predict, clouds(scans), passes + 1)
     compare(segmenters, clouds(scans), passes, peers=True).show()
+    print(f"The bundled model takes {bundled_ms:.1f} ms.")
 
 
 @app.command()

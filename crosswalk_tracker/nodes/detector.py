@@ -23,6 +23,7 @@ from perception_io.ros.ports import Inlet, Outlet, Received, prepare
 from perception_io.topics import CAMERA_INFO
 
 DELIVERY_NS = 800_000  # from a tick's start until its consumers have been woken
+WAKE_NS = 300_000  # the middleware's wait may overshoot by this much
 LIDAR_PAUSE_NS = 600_000  # a scan is a sweep old already, so its row gives way more often than a camera's
 OVERLAY_PERIOD_NS = 100_000_000  # for all of a camera's rows together
 
@@ -30,6 +31,7 @@ OVERLAY_PERIOD_NS = 100_000_000  # for all of a camera's rows together
 class DetectorJob(Job):
     _task: DetectorTask
     _source: Frames | Mailbox
+    lead_ns = 5_000_000
 
     def __init__(self, node: RowNode, settings: Settings, row: Row) -> None:
         self._node, self._settings, self._row = node, settings, row
@@ -55,13 +57,20 @@ class DetectorJob(Job):
     def wait(self, timeout_s: float) -> None:
         self._source.wait(timeout_s)
 
+    def get_ready(self, slot_ns: int) -> None:
+        """Copying a frame takes a third as long as searching it, and can be done before the slot."""
+        self._read_surroundings()
+        while isinstance(self._source, Frames) and (left_ns := slot_ns - WAKE_NS - time.monotonic_ns()) > 0:
+            self._source.wait(left_ns / 1e9)
+            self._source.fetch()
+
     def step(self) -> bool:
         # A tick wakes the distance's consumers while every CPU is busy, so some queue behind this row.
         since_ns = time.monotonic_ns() - DELIVERY_NS
         every_ns = self._beat.period_ns if self._row.task == "camera" else LIDAR_PAUSE_NS
         with self._courtesy.pausing(min(self._beat.next_slot_ns(since_ns) - since_ns, every_ns), every_ns):
             given = self._source.take()
-            self._around.update()
+            self._read_surroundings()
             if given is not None:
                 with self._around.refusals:
                     self._process(given.message() if isinstance(given, Received) else given)
@@ -74,6 +83,9 @@ class DetectorJob(Job):
         figures: dict[str, object] = {f"{stage}_ms": ms for stage, ms in self._task.stage_ms.items()}
         figures |= {"dropped_frames": self._source.dropped, "refused": self._around.refusals.count}
         return WARN if problems else OK, problems, figures
+
+    def _read_surroundings(self) -> None:
+        self._around.update()
 
     @abstractmethod
     def _process(self, given: Any) -> None:
@@ -112,9 +124,13 @@ class CameraJob(DetectorJob):
         if self._info_topic:
             self._info.follow(self._info_topic, [CAMERA_INFO])
 
-    def _process(self, given: Any) -> None:
+    def _read_surroundings(self) -> None:
+        super()._read_surroundings()
         if info := self._info.take():
-            self._around.rig.add_camera_info(self._row.sensor, info.message())
+            with self._around.refusals:
+                self._around.rig.add_camera_info(self._row.sensor, info.message())
+
+    def _process(self, given: Any) -> None:
         self._task.road = self._road.peek()
         result = self._task.run(given)
         if isinstance(result, Observation):

@@ -85,14 +85,19 @@ class Frames:
 
     def __init__(self, feed: Feed, claims: Path) -> None:
         self.feed, self._claims = feed, FrameClaims(claims)
+        self._held: Received | None = None
 
     def wait(self, timeout_s: float) -> None:
         self.feed.wait(timeout_s)
 
+    def fetch(self) -> None:
+        """Copy the newest frame out of the middleware now, without claiming it."""
+        self._held = self.feed.take() or self._held
+
     def take(self) -> Received | None:
         # Rows that wake together copy the frame one after another, so that the first gets it sooner.
         with self._claims.turn():
-            received = self.feed.take()
+            received, self._held = self.feed.take() or self._held, None
             is_ours = received and self._claims.claim(received.published_ns, received.sequence)
         return received if is_ours else None
 

@@ -37,6 +37,9 @@ class Slots(Protocol):
 class Job(ABC):
     """What a row does. All of it is called from one thread, so none of it needs a lock."""
 
+    lead_ns = 0
+    """How long before each slot `get_ready` is called; 0 for never."""
+
     @abstractmethod
     def warm_up(self) -> None:
         """Do whatever would make the first turn slow."""
@@ -56,6 +59,9 @@ class Job(ABC):
     @abstractmethod
     def report(self) -> tuple[bytes, list[str], dict[str, object]]:
         """The diagnostic level, what is wrong, and figures."""
+
+    def get_ready(self, slot_ns: int) -> None:  # noqa: B027 - most jobs need no lead
+        """Gather the next turn's inputs, and return by `slot_ns`."""
 
     def wait(self, timeout_s: float) -> None:
         """Sleep until there may be something to do."""
@@ -122,6 +128,9 @@ class RowNode(LifecycleNode):
             if slots.period_ns:
                 # Deadlines are absolute, so lateness never adds up, and an overrun skips slots.
                 last_ns, slot_ns = slot_ns, slots.next_slot_ns(max(time.monotonic_ns(), slot_ns + 1))
+                if self._active and job.lead_ns:
+                    sleep_until(slot_ns - job.lead_ns, stop)
+                    job.get_ready(slot_ns)
                 sleep_until(slot_ns, stop)
                 timing.add_slot(time.monotonic_ns() - slot_ns, (slot_ns - last_ns - 1) // slots.period_ns)
             elif self._active:
