@@ -4,6 +4,7 @@ beat       lateness beside a plain timer, a subscriber's gaps, and the latency f
 kills      gaps and recovery when each process is killed, and when the sensors stop
 overload   ten times the input rate
 workers    frames that one and two camera rows process, with frames that take about 15 ms
+segment    the segmentation node's time for a scan, beside `Segmenter.predict`
 replay     start-up time, and a subscriber's view of a bag
 agree      a replay against the virtual clock
 soak       memory, track identities and lateness over a long looping replay
@@ -16,6 +17,7 @@ import os
 import signal
 import tempfile
 import time
+import timeit
 from contextlib import closing
 from pathlib import Path
 
@@ -27,11 +29,12 @@ from crosswalk_tracker.nodes.watch import Status, watch
 from crosswalk_tracker.offline.clock import VirtualClock, play
 from crosswalk_tracker.schedule.table import Row
 from crosswalk_tracker.settings import load
-from crosswalk_tracker.simulation.drive import Drive
+from crosswalk_tracker.simulation.drive import START_NS, Drive
 from crosswalk_tracker.simulation.spec import DriveSpec
 from crosswalk_tracker.topics import input_topics
 from crosswalk_tracker.tracking.estimate import Estimate
 from perception_io.bags import Bag
+from spvnas_pipeline import Segmenter
 
 CAMERA_HZ = 29.97
 
@@ -125,6 +128,20 @@ def workers(settings, options):
     print(f"ratio: {rates_hz[1] / rates_hz[0]:.2f}")
 
 
+def segment(settings, options):
+    table = {name: row for name, row in settings.schedule.items() if row.task != "camera"}
+    with bench(settings.model_copy(update={"schedule": table})) as run:
+        run.start("driver", json.dumps({"camera_hz": 0, "lidar_hz": 4}))
+        run.settle()
+        run.run(3)
+        node_ms = float(run.status["segmentation"]["run_p50_ms"])
+    drive = Drive(0, DriveSpec(speed_kmh=0, crossings_m=(20,), pitching_deg=0, cars=0))
+    points, segmenter = drive.points(START_NS)[:, :4], Segmenter.from_settings(settings.segmentation)
+    segmenter.warm_up()
+    predict_ms = 1e3 * np.median(timeit.repeat(lambda: segmenter.predict(points), number=1, repeat=11))
+    print(f"node {node_ms:.1f} ms, predict {predict_ms:.1f} ms ({node_ms / predict_ms - 1:+.0%})")
+
+
 def replay(settings, options):
     with bench(settings, bag=options.bag) as run:
         run.start("subscriber", options.malloc)
@@ -180,7 +197,8 @@ def soak(settings, options):
 
 if __name__ == "__main__":
     scenarios = {
-        scenario.__name__: scenario for scenario in (beat, kills, overload, workers, replay, agree, soak)
+        scenario.__name__: scenario
+        for scenario in (beat, kills, overload, workers, segment, replay, agree, soak)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("scenario", choices=scenarios)

@@ -81,7 +81,7 @@ class Bench:
     def settle(self):
         """Wait until every row is ready and frames flow."""
         self.run(60, lambda: not self.graph.workspace.starting())
-        if self.run(8, lambda: len(self._frames) > 30) >= 8:
+        if self.run(8, lambda: len(self._frames) > 10) >= 8:
             sys.exit("no frames are processed")
         self.run(1.5)
         self.begin()
