@@ -7,6 +7,7 @@ import numpy as np
 
 from spvnas_pipeline.models.adaptation import level
 from spvnas_pipeline.models.preprocessing import MAX_REACH_M
+from spvnas_pipeline.training.class_map import IGNORED
 from spvnas_pipeline.training.settings import AugmentationSettings
 
 TURN_RAD = 2 * np.pi
@@ -73,7 +74,7 @@ def compose(
         parts.append(_resensed(source, rows, turn_rad, False, settings, rng))
     points, labels = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     points = _remounted(points, settings, rng)
-    if car is not None and rng.random() < settings.own_roof:
+    if car is not None and (labels != IGNORED).any() and rng.random() < settings.own_roof:
         return np.concatenate([points, _own_roof(rng)]), np.pad(labels, (0, ROOF_POINTS), constant_values=car)
     return points, labels
 
