@@ -12,4 +12,5 @@ def demo(
     from crosswalk_tracker.demo import run_demo
     from crosswalk_tracker.settings import load
 
-    run_demo(out, load(overrides=overrides or ()), view)
+    # At idle priority, a busy computer would label no scan at all.
+    run_demo(out, load(overrides=["realtime.idle_segmentation=false", *(overrides or ())]), view)

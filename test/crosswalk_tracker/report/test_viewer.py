@@ -52,7 +52,10 @@ def test_a_window_needs_a_display(monkeypatch):
 
 def test_a_missing_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "rerun", None)
-    with pytest.raises(InputError, match="pip install rerun-sdk"), open_viewer(load(), False, tmp_path / "view.rrd"):
+    with (
+        pytest.raises(InputError, match="pip install rerun-sdk"),
+        open_viewer(load(), False, tmp_path / "view.rrd"),
+    ):
         pass
 
 
