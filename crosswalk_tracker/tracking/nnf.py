@@ -17,6 +17,7 @@ from crosswalk_tracker.tracking.update import updated
 INDEPENDENT_NS = 100_000_000  # Frames closer in time than this share their errors, and count in proportion.
 MISS_EVIDENCE, MAX_EVIDENCE = 0.4, 8.0  # A well-seen crossing outlives 2 s of misses.
 CONFIRM_NS = 130_000_000  # A jolt can misplace a crossing for a few frames in a row.
+TURNED_RAD = 0.35  # More than a bend turns the stripes of a crossing on our own road.
 TENTATIVE_NS = 1_500_000_000  # Lets a 1 Hz sensor confirm.
 ADRIFT_S = 60.0  # A red light.
 UNSEEN_M = 60.0  # By then, odometry has drifted by a stripe or more.
@@ -105,8 +106,9 @@ def _news(stamp_ns: int, previous_ns: int | None) -> float:
 
 
 def _worth(detection: Detection) -> float:
-    """Stripes that run out of the picture could belong to any marking."""
-    return detection.score * (1.0 if detection.near_sigma_m < math.inf else 0.5)
+    """Stripes that run out of the picture could be anything, and faint, turned ones are mostly hatching."""
+    turned = abs(math.remainder(detection.stripe_rad, math.pi)) > TURNED_RAD
+    return detection.score ** (3 if turned else 1) * (1.0 if detection.near_sigma_m < math.inf else 0.5)
 
 
 def _credited(track: Track, evidence: float, settings: TrackerSettings) -> Track:

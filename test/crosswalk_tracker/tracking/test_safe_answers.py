@@ -37,6 +37,12 @@ def test_clear_needs_as_long_as_a_faint_crossing_takes_to_confirm(Street):
     assert (estimates[-1].distance_m, estimates[-1].max_range_m) == (math.inf, 40)
 
 
+def test_faint_stripes_take_longer_to_confirm_if_they_do_not_run_with_the_traffic(Street):
+    street = Street(30, speed_mps=0)
+    street.sensors["camera"] = partial(street.see, score=0.5, stripe_rad=0.8)
+    assert [street.after(seconds).state for seconds in (0.6, 1.5)] == ["clear", "crossing"]
+
+
 def test_a_blind_sensor_says_why_and_its_misses_do_not_count(Street):
     street = Street(30, speed_mps=2)
     street.drive(1)
