@@ -10,15 +10,15 @@ from pathlib import Path
 from pypcd4 import PointCloud
 from rosbags.highlevel import AnyReader
 
-from crosswalk_tracker.simulation.drive import Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
-from perception_io.bag_writer import BagWriter
-from perception_io.bags import Bag
+from crosswalk_tracker.lab.simulation.drive import Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from perception_io.clouds import decode_cloud
 from perception_io.console import print_table
-from perception_io.images import decode_image
-from perception_io.messages import typestore
-from perception_io.topics import IMAGE, POINT_CLOUD
+from perception_io.messages.conversion import typestore
+from perception_io.messages.images import decode_image
+from perception_io.messages.topics import IMAGE, POINT_CLOUD
+from perception_io.recordings.bag_writer import BagWriter
+from perception_io.recordings.bags import Bag
 
 SECONDS = 3
 OURS = {IMAGE: decode_image, POINT_CLOUD: decode_cloud}

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from generated import conditions, events, parser, seeds_and_conditions
 
-from crosswalk_tracker.simulation.drive import START_NS, Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
-from crosswalk_tracker.simulation.vehicle import BRAKE_LAG_S
+from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.vehicle import BRAKE_LAG_S
 from crosswalk_tracker.tracking.estimate import Estimate
+from perception_io.batch.pool import map_jobs
 from perception_io.console import progress
-from perception_io.workers import map_jobs
 
 BUMPER_M, WIDTH_M = 2.3, 1.9
 AIM_M = 0.5

@@ -13,12 +13,12 @@ import numpy as np
 
 from crosswalk_tracker.camera import detector
 from crosswalk_tracker.camera.settings import CameraSettings
-from crosswalk_tracker.simulation.drive import START_NS, Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
-from perception_io.calibration import CameraModel
+from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from perception_io.console import print_table
-from perception_io.readings import Frame
-from perception_io.transforms import OPTICAL, pose_matrix
+from perception_io.messages.calibration import CameraModel
+from perception_io.messages.readings import Frame
+from perception_io.messages.transforms import OPTICAL, pose_matrix
 
 SIZE = 1280, 720
 LENS, MOUNT = CameraModel.from_fov(*SIZE, 70), pose_matrix((0, 0, 1.5), (0, 0, 0)) @ OPTICAL

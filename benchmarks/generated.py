@@ -2,11 +2,11 @@
 
 import argparse
 
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.offline.clock import VirtualClock, play
-from crosswalk_tracker.settings import load
-from crosswalk_tracker.simulation.spec import DriveSpec
-from crosswalk_tracker.topics import assign_topics
-from perception_io.parameters import load_settings
+from crosswalk_tracker.pipeline.settings import load
+from crosswalk_tracker.pipeline.topics import assign_topics
+from perception_io.settings.parameters import load_settings
 
 # The detectors look only ahead, and JPEG would double the time.
 SENSORS = {"sector_deg": 180, "jpeg": False}

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 from generated import conditions, events, parser, seeds_and_conditions
 
-from crosswalk_tracker.evaluation.distances import Sample, score
-from crosswalk_tracker.simulation.drive import START_NS, Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.evaluation.distances import Sample, score
+from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate, ahead_m
+from perception_io.batch.pool import map_jobs
 from perception_io.console import progress
-from perception_io.workers import map_jobs
 
 SAMPLE_NS = 20_000_000
 BEYOND_M = 15.0  # A drive ends this far past the start of its first crossing.

@@ -7,19 +7,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from crosswalk_tracker.core.ego import EgoMotion
+from crosswalk_tracker.core.observation import Detection, Observation, View
+from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.lidar.detector import LidarDetector, warm_up
 from crosswalk_tracker.lidar.settings import LidarSettings
-from crosswalk_tracker.observation import Detection, Observation, View
-from crosswalk_tracker.simulation.drive import START_NS, Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
-from crosswalk_tracker.tracking.ego import EgoMotion
 from crosswalk_tracker.tracking.settings import TrackerSettings
 from crosswalk_tracker.tracking.tracker import Tracker
 from perception_io.console import print_table
-from perception_io.motion import decode_motion
-from perception_io.readings import Motion, Scan
-from perception_io.scan_files import read_scan
-from perception_io.transforms import pose_matrix
+from perception_io.messages.motion import decode_motion
+from perception_io.messages.readings import Motion, Scan
+from perception_io.messages.transforms import pose_matrix
+from perception_io.scans.files import read_scan
 
 MS = 1_000_000
 

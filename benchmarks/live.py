@@ -24,16 +24,16 @@ from pathlib import Path
 import numpy as np
 from live_bench import bench, resident_mb
 
+from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.nodes.graph import Playback, replay_graph
 from crosswalk_tracker.nodes.watch import Status, watch
 from crosswalk_tracker.offline.clock import VirtualClock, play
+from crosswalk_tracker.pipeline.settings import load
+from crosswalk_tracker.pipeline.topics import input_topics
 from crosswalk_tracker.schedule.table import Row
-from crosswalk_tracker.settings import load
-from crosswalk_tracker.simulation.drive import START_NS, Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
-from crosswalk_tracker.topics import input_topics
 from crosswalk_tracker.tracking.estimate import Estimate
-from perception_io.bags import Bag
+from perception_io.recordings.bags import Bag
 from spvnas_pipeline import Segmenter
 
 CAMERA_HZ = 29.97

@@ -12,15 +12,15 @@ import numpy as np
 from rclpy.node import Node
 
 from crosswalk_tracker.nodes.graph import SHARED_MEMORY_PROFILE, Playback, replay_graph, vehicle_graph
-from crosswalk_tracker.outputs import topics
-from crosswalk_tracker.outputs.detections import decode_detections
+from crosswalk_tracker.pipeline.outputs import topics
+from crosswalk_tracker.pipeline.outputs.detections import decode_detections
 from perception_io.clouds import cloud_records
-from perception_io.headers import stamp_ns
+from perception_io.messages.headers import stamp_ns
 from perception_io.ros import diagnostics
-from perception_io.ros.environment import PROFILE_VARIABLES, entered, private_environment
+from perception_io.ros.launching.environment import PROFILE_VARIABLES, entered, private_environment
+from perception_io.ros.launching.supervisor import Supervisor
 from perception_io.ros.ports import Inlet
 from perception_io.ros.process import ros_node
-from perception_io.ros.supervisor import Supervisor
 
 PEERS = Path(__file__).with_name("live_peers.py")
 

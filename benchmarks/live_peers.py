@@ -23,7 +23,7 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import PointCloud2, Range
 
-from perception_io.memory import keep_large_buffers
+from perception_io.system import keep_large_buffers
 
 PERIOD_NS = 5_000_000
 SWEEP_NS = 60_000_000  # how old a scan's stamp is when it is published
@@ -31,8 +31,8 @@ DISTINCT = 11  # messages that each sensor cycles through, so that its picture i
 
 
 def driver(node, stop, spec):
-    from crosswalk_tracker.simulation.drive import Drive
-    from crosswalk_tracker.simulation.spec import DriveSpec
+    from crosswalk_tracker.lab.simulation.drive import Drive
+    from crosswalk_tracker.lab.simulation.spec import DriveSpec
     from perception_io.ros.ports import message_class, qos
 
     keep_large_buffers()  # as a driver in C++ would reuse its buffers

@@ -11,8 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from crosswalk_tracker.simulation.drive import Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.drive import Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 
 COMMANDS = Path(sys.executable).parent
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from perception_io.parameters import load_settings
+from perception_io.settings.parameters import load_settings
 from spvnas_pipeline import Segmenter
 from spvnas_pipeline.models.loading import load_model
 from spvnas_pipeline.search.measures import latency_ms

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from perception_io.bag_writer import BagWriter
 from perception_io.clouds import cloud_fields
-from perception_io.scan_files import open_scan
-from perception_io.topics import POINT_CLOUD
+from perception_io.messages.topics import POINT_CLOUD
+from perception_io.recordings.bag_writer import BagWriter
+from perception_io.scans.files import open_scan
 from spvnas_pipeline import Segmenter
 
 FEW, MANY = 1, 41

@@ -14,7 +14,7 @@ import numpy as np
 import typer
 
 from perception_io.console import new_app, print_table, run
-from perception_io.scan_files import read_scan
+from perception_io.scans.files import read_scan
 from spvnas_pipeline import Segmenter
 from spvnas_pipeline.bench.comparison import compare
 from spvnas_pipeline.bench.inputs import random_spvcnn, street_scan

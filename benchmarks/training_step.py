@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from perception_io.parameters import load_settings
+from perception_io.settings.parameters import load_settings
 from spvnas_pipeline import bundled
 from spvnas_pipeline.training.class_map import read_class_map
 from spvnas_pipeline.training.dataset import evenly, training_scans

@@ -1,11 +1,9 @@
 """The `crosswalk` command."""
 
 from crosswalk_tracker.commands.check import check
-from crosswalk_tracker.commands.demo import demo
 from crosswalk_tracker.commands.detect import detect
 from crosswalk_tracker.commands.evaluate import evaluate
-from crosswalk_tracker.commands.experiment import experiment
-from crosswalk_tracker.commands.generate import generate
+from crosswalk_tracker.commands.lab import demo, experiment, generate
 from crosswalk_tracker.commands.launch import launch
 from crosswalk_tracker.commands.run import run
 from crosswalk_tracker.commands.schedule import schedule

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from perception_io.errors import InputError
-from perception_io.headers import frame_name, stamp_ns
 from perception_io.limits import check_points
-from perception_io.points import append_columns, scan_of
-from perception_io.readings import Scan
+from perception_io.messages.headers import frame_name, stamp_ns
+from perception_io.messages.points import append_columns, scan_of
+from perception_io.messages.readings import Scan
 
 TYPE_OF_CODE = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "b1"), start=1))
 CODE_OF_TYPE = {name: code for code, name in TYPE_OF_CODE.items()}

@@ -8,7 +8,7 @@ from typing import Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from crosswalk_tracker.settings import Settings
+from crosswalk_tracker.pipeline.settings import Settings
 
 PAGE = Path(__file__).parent.parent / "docs/parameters.md"
 HEAD = "| Parameter | Default | Allowed | Meaning |\n|---|---|---|---|\n"

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from crosswalk_tracker.camera.overlay import draw
+from crosswalk_tracker.lab.simulation.drive import Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.offline.clock import Execution, VirtualClock, play
+from crosswalk_tracker.pipeline.settings import load
+from crosswalk_tracker.pipeline.topics import assign_topics
 from crosswalk_tracker.report.figures import cloud_picture
-from crosswalk_tracker.settings import load
-from crosswalk_tracker.simulation.drive import Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
-from crosswalk_tracker.topics import assign_topics
 from spvnas_pipeline import Segmenter
 
 SIZE = 800, 450

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from perception_io.console import progress
-from perception_io.cpus import usable_cpus
 from perception_io.errors import InputError
 from perception_io.inputs import find_scans, is_scan_file, output_names
 from perception_io.outputs import replacing
-from perception_io.scan_files import open_scan
+from perception_io.scans.files import open_scan
+from perception_io.system import usable_cpus
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.settings import SegmentationSettings
 
@@ -85,8 +85,8 @@ def _segment_bags(
     bags: list[Path], out: Path, request: Request, workers: int, ray_address: str | None
 ) -> list[str]:
     # Imported here, so that a scan file does not wait for the bag libraries to load.
-    from perception_io.fleet import run_fleet
-    from perception_io.fleet_index import write_index
+    from perception_io.batch.fleet import run_fleet
+    from perception_io.batch.index import write_index
     from spvnas_pipeline.labelled_bag import label_bag
 
     settings, cores = request.settings, len(usable_cpus())

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from perception_io.bag_writer import BagWriter
-from perception_io.bags import Bag
+from perception_io.batch.fleet import Summary
 from perception_io.clouds import decode_cloud
 from perception_io.console import progress
 from perception_io.errors import InputError
-from perception_io.fleet import Summary
-from perception_io.memory import keep_large_buffers
-from perception_io.topics import POINT_CLOUD, TF_MESSAGE, choose_topic, describe_topics
+from perception_io.messages.topics import POINT_CLOUD, TF_MESSAGE, choose_topic, describe_topics
+from perception_io.recordings.bag_writer import BagWriter
+from perception_io.recordings.bags import Bag
+from perception_io.system import keep_large_buffers
 from spvnas_pipeline.labelled import labelled_cloud
 from spvnas_pipeline.segmenter import Segmenter
 

@@ -4,14 +4,14 @@ import time
 from concurrent import futures
 from typing import Any
 
-from perception_io.headers import NS_PER_S, stamp_ns
-from perception_io.messages import header, serialize
+from perception_io.messages.conversion import header, serialize
+from perception_io.messages.headers import NS_PER_S, stamp_ns
+from perception_io.messages.topics import POINT_CLOUD
 from perception_io.ros import realtime
 from perception_io.ros.diagnostics import OK, WARN
 from perception_io.ros.feeds import Frames, Refusals
 from perception_io.ros.node import Job, RowNode, Slots
 from perception_io.ros.ports import message_class, qos
-from perception_io.topics import POINT_CLOUD
 from spvnas_pipeline.labelled import labelled_cloud
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.settings import SegmentationSettings

@@ -7,8 +7,8 @@ from typing import get_args
 
 import numpy as np
 
-from perception_io.cpus import usable_cpus
 from perception_io.errors import InputError, unknown_name
+from perception_io.system import usable_cpus
 from spvnas_pipeline.models.classes import UNLABELLED_COLOUR
 from spvnas_pipeline.models.cost import count_macs
 from spvnas_pipeline.models.fused import FusedNetwork

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from perception_io.settings import Group
+from perception_io.settings.group import Group
 
 Precision = Literal["auto", "fp32", "bf16", "int16", "int8"]
 

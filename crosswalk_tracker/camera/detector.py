@@ -29,10 +29,10 @@ from crosswalk_tracker.camera.ground import FRESH_NS, Ground
 from crosswalk_tracker.camera.pyramid import Picture
 from crosswalk_tracker.camera.settings import CameraSettings
 from crosswalk_tracker.camera.view import top_row, view_of
-from crosswalk_tracker.observation import Detection, Observation, RoadPlane, View
-from perception_io.calibration import CameraModel
+from crosswalk_tracker.core.observation import Detection, Observation, RoadPlane, View
 from perception_io.errors import InputError
-from perception_io.readings import Frame
+from perception_io.messages.calibration import CameraModel
+from perception_io.messages.readings import Frame
 
 SKY_SHARE = 0.25
 """Without a calibration, this much of the image, from the top, is taken to hold no road."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from crosswalk_tracker.camera.settings import CameraSettings
-from crosswalk_tracker.observation import RoadPlane
-from perception_io.calibration import CameraModel
+from crosswalk_tracker.core.observation import RoadPlane
 from perception_io.errors import InputError
+from perception_io.messages.calibration import CameraModel
 
 FRESH_NS = 300_000_000
 """A LiDAR's plane is used for three scans' time; after that the vehicle is on other road."""

@@ -6,10 +6,11 @@ lens distortion.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from crosswalk_tracker.camera.kernel import Record, helper, kernel
+from perception_io.jit import REORDER, kernel
 
 _MEASURES = ("u", "slope", "top", "bottom", "period", "fan", "contrast", "road", "coherence", "duty", "edges")
 BAR = np.dtype([(name, "f8") for name in _MEASURES] + [("group", "i8"), ("place", "i8")])
@@ -60,8 +61,8 @@ def _guesses(stripes: np.ndarray) -> np.ndarray:
     return guesses
 
 
-@helper
-def _sample(sums: np.ndarray, bar: Record, v: int, out: np.ndarray, row: int) -> bool:
+@kernel(fastmath=REORDER)
+def _sample(sums: np.ndarray, bar: Any, v: int, out: np.ndarray, row: int) -> bool:
     """Put picture row `v` of a bar into `out[row]`: its bins relative to their mean, then that mean."""
     period = bar.period + bar.fan * v
     start = bar.u + bar.slope * v + 0.5 - period / 2
@@ -86,8 +87,8 @@ def _sample(sums: np.ndarray, bar: Record, v: int, out: np.ndarray, row: int) ->
     return True
 
 
-@helper
-def _lock(sums: np.ndarray, bar: Record, side: float, patch: np.ndarray) -> bool:
+@kernel(fastmath=REORDER)
+def _lock(sums: np.ndarray, bar: Any, side: float, patch: np.ndarray) -> bool:
     """Move a predicted bar onto its paint. `side` is the periods moved since the last bar, or 0."""
     height, middle = bar.bottom - bar.top, (bar.top + bar.bottom) / 2
     count = 8 if height > 8 else int(height + 0.5)
@@ -121,8 +122,8 @@ def _lock(sums: np.ndarray, bar: Record, side: float, patch: np.ndarray) -> bool
     return True
 
 
-@helper
-def _measure(sums: np.ndarray, bar: Record, patch: np.ndarray) -> bool:
+@kernel(fastmath=REORDER)
+def _measure(sums: np.ndarray, bar: Any, patch: np.ndarray) -> bool:
     """Find a bar's ends near where they were predicted, and say whether it is a stripe."""
     margin = 0.45 * (bar.bottom - bar.top) + 2
     stride = int((bar.bottom - bar.top + 2 * margin) / ROWS) + 1
@@ -174,8 +175,8 @@ def _measure(sums: np.ndarray, bar: Record, patch: np.ndarray) -> bool:
     return bar.coherence > 0.4 and abs(left - right) < 1.2 * bar.contrast
 
 
-@helper
-def _is_alike(bar: Record, state: Record, misses: int) -> bool:
+@kernel(fastmath=REORDER)
+def _is_alike(bar: Any, state: Any, misses: int) -> bool:
     """Whether a bar continues the pattern. After a miss it may well have ended, so more is asked."""
     moved = (abs(bar.top - state.top) + abs(bar.bottom - state.bottom) - 2) / (state.bottom - state.top)
     light, duty = (bar.road + DARK) / (state.road + DARK), abs(bar.duty - state.duty)
@@ -185,7 +186,7 @@ def _is_alike(bar: Record, state: Record, misses: int) -> bool:
     return bar.coherence > state.coherence - 0.55 and moved < 0.9 and duty < 0.3
 
 
-@kernel
+@kernel(fastmath=REORDER)
 def _follow(sums: np.ndarray, seeds: np.ndarray, patch: np.ndarray, bars: np.ndarray) -> int:
     """Fill `bars` from index 1 and return where they end. The first holds the loop's state."""
     count, group = 1, 0

@@ -12,7 +12,7 @@ from crosswalk_tracker.camera import edges
 from crosswalk_tracker.camera.crossing import Crosswalk
 from crosswalk_tracker.camera.ground import Ground
 from crosswalk_tracker.camera.pitch import Pitch, from_stripes
-from crosswalk_tracker.observation import Detection
+from crosswalk_tracker.core.observation import Detection
 
 PERIOD_M = (0.5, 2.6)
 STRIPE_M = (0.2, 1.0)

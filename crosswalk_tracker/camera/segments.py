@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import uint32
 
-from crosswalk_tracker.camera.kernel import kernel
+from perception_io.jit import REORDER, kernel
 
 SEGMENT = np.dtype([(name, "f8") for name in ("u", "slope", "top", "bottom", "step")] + [("middle", "i8")])
 """The line u + slope * v between two rows. `step` is in grey levels, positive where the right is brighter.
@@ -50,7 +50,7 @@ def find(grey: np.ndarray, span_u: int, span_v: int) -> Segments:
     return Segments(lines[:line_count], order[:order_count])
 
 
-@kernel
+@kernel(fastmath=REORDER)
 def _link(
     grey: np.ndarray, scratch: np.ndarray, expected: np.ndarray, edges: np.ndarray, chains: np.ndarray
 ) -> tuple[int, int]:
@@ -115,7 +115,7 @@ def _link(
     return count, chain_count
 
 
-@kernel
+@kernel(fastmath=REORDER)
 def _fit(
     edges: np.ndarray, chains: np.ndarray, span_u: int, span_v: int, lines: np.ndarray, order: np.ndarray
 ) -> tuple[int, int]:

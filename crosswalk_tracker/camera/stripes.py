@@ -7,8 +7,8 @@ distance. That difference is called the fan here. Railings, fences and windows h
 
 import numpy as np
 
-from crosswalk_tracker.camera.kernel import kernel
 from crosswalk_tracker.camera.segments import Segments
+from perception_io.jit import REORDER, kernel
 
 STRIPE = np.dtype(
     [(name, "f8") for name in ("u", "slope", "top", "bottom", "width", "period", "fan", "drift", "worth")]
@@ -36,7 +36,7 @@ def pair(levels: list[Segments], aspect: float) -> np.ndarray:
     return stripes.compress(stripes["width"] > 0)
 
 
-@kernel
+@kernel(fastmath=REORDER)
 def _pair(
     lines: np.ndarray, order: np.ndarray, partners: np.ndarray, aspect: float, stripes: np.ndarray
 ) -> None:

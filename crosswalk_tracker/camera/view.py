@@ -7,7 +7,7 @@ import numpy as np
 from crosswalk_tracker.camera.ground import Ground
 from crosswalk_tracker.camera.health import BLACK, WHITE
 from crosswalk_tracker.camera.pyramid import Picture
-from crosswalk_tracker.observation import View
+from crosswalk_tracker.core.observation import View
 from perception_io.errors import InputError
 
 ABOVE_HORIZON_RAD = 0.025

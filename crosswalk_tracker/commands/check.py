@@ -27,8 +27,8 @@ def check(
     if live == (bag is not None):
         raise typer.BadParameter("give either a bag or --live")
 
+    from crosswalk_tracker.pipeline.settings import load
     from crosswalk_tracker.preflight.session import check_live, check_recording
-    from crosswalk_tracker.settings import load
 
     settings = load(params, schedule, overrides or ())
     findings = check_recording(bag, settings) if bag else check_live(settings, seconds)

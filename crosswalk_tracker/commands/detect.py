@@ -26,7 +26,7 @@ def detect(
 ) -> None:
     """Find crossings in pixels; in metres too, given --camera-height and either --calibration or --fov."""
     from crosswalk_tracker.offline.detect import FileDetector, find_files
-    from crosswalk_tracker.settings import load
+    from crosswalk_tracker.pipeline.settings import load
     from perception_io.errors import InputError
     from perception_io.inputs import output_names
 

@@ -30,7 +30,7 @@ def evaluate(
     overrides: options.Overrides = None,
 ) -> None:
     """Score labelled images or drives with truth, and show each miss and false detection as a picture."""
-    from crosswalk_tracker.settings import load
+    from crosswalk_tracker.pipeline.settings import load
     from perception_io.console import print_table
     from perception_io.outputs import csv_text, replacing
 
@@ -39,7 +39,7 @@ def evaluate(
     with replacing(out) as folder:
         folder.mkdir()
         if drives:
-            from crosswalk_tracker.evaluation.drives import evaluate_drives, frame_table, score_table
+            from crosswalk_tracker.lab.evaluation.drives import evaluate_drives, frame_table, score_table
 
             results = evaluate_drives(drives, settings, each_sensor, folder)
             for name, (columns, rows) in (("scores", score_table(results)), ("frames", frame_table(results))):
@@ -47,7 +47,7 @@ def evaluate(
                 with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
                     csv.writer(file).writerows([columns, *([csv_text(row[0]), *row[1:]] for row in rows)])
         else:
-            from crosswalk_tracker.evaluation.images import evaluate_images
+            from crosswalk_tracker.lab.evaluation.images import evaluate_images
 
             scores = evaluate_images(folders, settings.camera, folder)
             print_table(["score", "value"], [[name, f"{value:.3g}"] for name, value in scores.items()])

@@ -39,9 +39,9 @@ def launch(
 ) -> None:
     """Run the live nodes, on sensors or on a bag, until Ctrl-C."""
     from crosswalk_tracker.nodes.graph import Playback, replay_graph, vehicle_graph
-    from crosswalk_tracker.settings import load
+    from crosswalk_tracker.pipeline.settings import load
     from perception_io.errors import InputError
-    from perception_io.ros.supervisor import Supervisor
+    from perception_io.ros.launching.supervisor import Supervisor
 
     settings = load(params, schedule, overrides or ())
     if not segmentation:
@@ -67,7 +67,7 @@ def launch(
         if describe:
             print(graph.to_json())
         elif view or save_view:
-            from crosswalk_tracker.report.live import view_graph
+            from crosswalk_tracker.nodes.show import view_graph
 
             view_graph(graph, view, save_view)
         else:

@@ -35,7 +35,7 @@ def run(
     overrides: options.Overrides = None,
 ) -> None:
     """Play recordings through the scheduler, detectors and tracker on a virtual clock. Needs no ROS."""
-    from crosswalk_tracker.settings import load
+    from crosswalk_tracker.pipeline.settings import load
     from perception_io.errors import InputError
     from perception_io.inputs import find_recordings, is_footage
 

@@ -9,7 +9,7 @@ import typer
 from crosswalk_tracker.commands.options import Overrides, Params
 
 if TYPE_CHECKING:
-    from crosswalk_tracker.settings import Settings
+    from crosswalk_tracker.pipeline.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +34,8 @@ def schedule(
     overrides: Overrides = None,
 ) -> None:
     """Validate a schedule table, draw its timeline, and predict rate and latency."""
+    from crosswalk_tracker.pipeline.settings import load
     from crosswalk_tracker.schedule.summary import summary
-    from crosswalk_tracker.settings import load
 
     settings = load(params, file, overrides or ())
     if propose:
@@ -46,16 +46,16 @@ def schedule(
 def _write_proposal(settings: "Settings", bag: Path | None, path: Path) -> "Settings":
     from contextlib import nullcontext
 
+    from crosswalk_tracker.lab.simulation.drive import Drive
+    from crosswalk_tracker.lab.simulation.spec import DriveSpec
     from crosswalk_tracker.offline.timing import measure_task_ms
+    from crosswalk_tracker.pipeline.settings import load
     from crosswalk_tracker.schedule.proposal import propose
     from crosswalk_tracker.schedule.table import TYPICAL_MS
-    from crosswalk_tracker.settings import load
-    from crosswalk_tracker.simulation.drive import Drive
-    from crosswalk_tracker.simulation.spec import DriveSpec
-    from perception_io.bags import Bag
-    from perception_io.cpus import usable_cpus
     from perception_io.outputs import replacing
-    from perception_io.parameters import dump_settings
+    from perception_io.recordings.bags import Bag
+    from perception_io.settings.parameters import dump_settings
+    from perception_io.system import usable_cpus
 
     if path.exists():
         raise typer.BadParameter(f"{path} exists; --propose writes only a new file")

@@ -27,8 +27,8 @@ def train_camera(
     scenes: Annotated[int, typer.Option(min=0, help="Generated pictures to add.")] = 5000,
 ) -> None:
     """Train the camera's check on labelled images and generated scenes. Needs no torch."""
-    from crosswalk_tracker.camera.training.train import Lessons
-    from crosswalk_tracker.evaluation.labels import read_labels
+    from crosswalk_tracker.lab.classifier.train import Lessons
+    from crosswalk_tracker.lab.evaluation.labels import read_labels
     from perception_io.errors import unknown_name
     from perception_io.outputs import replacing
 

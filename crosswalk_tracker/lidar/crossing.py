@@ -5,11 +5,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from crosswalk_tracker.core.observation import Detection
 from crosswalk_tracker.lidar.seeds import Seed
 from crosswalk_tracker.lidar.stripes import Stripes
-from crosswalk_tracker.observation import Detection
+from perception_io.jit import kernel
 
 MIN_STRIPES, MIN_WIDTH_M = 4, 2.6  # Narrower groups are letters or arrows within one lane.
 MIN_SCORE = 0.2
@@ -187,7 +187,7 @@ def _mean_and_sigma(values: np.ndarray, weights: np.ndarray) -> tuple[float, flo
     return mean, math.sqrt(weights @ (values - mean) ** 2 / total)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _line_costs(
     v_m: np.ndarray,
     bare_m: np.ndarray,

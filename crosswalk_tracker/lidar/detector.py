@@ -6,6 +6,9 @@ from collections import deque
 
 import numpy as np
 
+from crosswalk_tracker.core.ego import EgoMotion, EgoState, Step
+from crosswalk_tracker.core.observation import Detection, Observation, View
+from crosswalk_tracker.core.outline import outline_of
 from crosswalk_tracker.lidar.crossing import crossing_of
 from crosswalk_tracker.lidar.grid import BLOCK_M, CELL_M, Grid
 from crosswalk_tracker.lidar.ground import Road, find_road, project
@@ -13,10 +16,7 @@ from crosswalk_tracker.lidar.paint import UNSEEN, Paint, draw, paint_of
 from crosswalk_tracker.lidar.seeds import find_seeds
 from crosswalk_tracker.lidar.settings import LidarSettings
 from crosswalk_tracker.lidar.stripes import follow
-from crosswalk_tracker.observation import Detection, Observation, View
-from crosswalk_tracker.tracking.ego import EgoMotion, EgoState, Step
-from crosswalk_tracker.tracking.outline import outline_of
-from perception_io.readings import Scan
+from perception_io.messages.readings import Scan
 
 ACCUMULATE_NS, ACCUMULATE_M = 3_000_000_000, 25.0  # Beyond these, odometry's drift smears the stripes.
 ENOUGH_CELLS = 100_000  # A dense sensor covers the road in a few scans, and more would only blur it.

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, types
+from numba import types
 
+from crosswalk_tracker.core.ego import EgoState
+from crosswalk_tracker.core.observation import RoadPlane
 from crosswalk_tracker.lidar.grid import BLOCK, BLOCK_M, CELL_M, Grid
-from crosswalk_tracker.observation import RoadPlane
-from crosswalk_tracker.tracking.ego import EgoState
-from perception_io.readings import Scan
+from perception_io.jit import kernel
+from perception_io.messages.readings import Scan
 
 OVERHEAD_M = 1.0  # A gap this high above a block's lowest return means a canopy or a gantry.
 FLAT_M = 0.15  # A block that spans more height holds a wall, a wheel or a post.
@@ -153,8 +154,8 @@ def _fit_plane(
 _VALUES = types.Array(types.float32, 1, "A", readonly=True, aligned=False)
 
 
-@njit(
-    (
+@kernel(
+    signature=(
         _VALUES.copy(ndim=2),
         _VALUES,
         _VALUES,
@@ -164,8 +165,6 @@ _VALUES = types.Array(types.float32, 1, "A", readonly=True, aligned=False)
         types.float32[:, ::1],
         types.float32[:, ::1],
     ),
-    cache=True,
-    nogil=True,
 )
 def _project(
     xyz: np.ndarray,
@@ -202,7 +201,7 @@ def _project(
     return count
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _clear_rough(cells: np.ndarray, z_m: np.ndarray, lowest_m: np.ndarray, flat: np.ndarray) -> None:
     for i in range(len(z_m)):
         row, column = cells[i, 0] // BLOCK, cells[i, 1] // BLOCK
@@ -210,7 +209,7 @@ def _clear_rough(cells: np.ndarray, z_m: np.ndarray, lowest_m: np.ndarray, flat:
             flat[row, column] = False
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _thin(
     cells: np.ndarray,
     z_m: np.ndarray,

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 
+from crosswalk_tracker.core.ego import Step
 from crosswalk_tracker.lidar.grid import CELL_M, Grid
 from crosswalk_tracker.lidar.ground import Road
-from crosswalk_tracker.tracking.ego import Step
+from perception_io.jit import kernel
 
 UNSEEN, BARE, PAINT = 0, 1, 255
 """A picture's values. Those between the last two are in proportion."""
@@ -89,7 +89,7 @@ def draw(scans: Iterable[tuple[Paint, Step]], grid: Grid) -> np.ndarray:
     return picture
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sum_below(bins: np.ndarray, values: np.ndarray, ceiling: np.ndarray, sums: np.ndarray) -> None:
     for i in range(len(bins)):
         below = np.float32(values[i] <= ceiling[bins[i]])
@@ -97,7 +97,7 @@ def _sum_below(bins: np.ndarray, values: np.ndarray, ceiling: np.ndarray, sums: 
         sums[1, bins[i]] += below * values[i]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _add(
     points_m: np.ndarray,
     value: np.ndarray,

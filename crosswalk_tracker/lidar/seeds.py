@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 from scipy import fft
 
 from crosswalk_tracker.lidar.grid import CELL_M, Grid
 from crosswalk_tracker.lidar.paint import PAINT, UNSEEN
+from perception_io.jit import kernel
 
 PIXEL_M = 2 * CELL_M  # A third of the shortest period.
 TILE = 32  # 6.4 m holds three of the longest period. Tiles overlap by half.
@@ -77,7 +77,7 @@ def _strongest_waves(tiles: np.ndarray) -> np.ndarray:
     return _WAVES[peaks] / (1 + overtone)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _cut(paint: np.ndarray, seen: np.ndarray, corners: np.ndarray, tiles: np.ndarray) -> None:
     """Each tile's paint less its mean, and 0 where unseen."""
     for i in range(len(corners)):
@@ -95,7 +95,7 @@ def _cut(paint: np.ndarray, seen: np.ndarray, corners: np.ndarray, tiles: np.nda
                 tiles[i, row, column] = (paint[at] - mean) * np.float32((seen[at] > 0) / PAINT)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _refine(
     tiles: np.ndarray, waves: np.ndarray, crests_m: np.ndarray, strengths: np.ndarray, work: np.ndarray
 ) -> None:

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from perception_io.settings import Group
+from perception_io.settings.group import Group
 
 
 class LidarSettings(Group):

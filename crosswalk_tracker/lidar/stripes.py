@@ -6,11 +6,11 @@ Positions are relative to the seed: u along the stripes, v across them to the le
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from crosswalk_tracker.lidar.grid import CELL_M, Grid
 from crosswalk_tracker.lidar.paint import PAINT, UNSEEN
 from crosswalk_tracker.lidar.seeds import Seed
+from perception_io.jit import kernel
 
 PAINTED = 0.3  # Between the noise of bare road and worn paint.
 MIN_CONTRAST = 0.24  # Between a stripe and the gaps on both sides of it.
@@ -54,7 +54,7 @@ def follow(picture: np.ndarray, grid: Grid, seed: Seed) -> Stripes:
     return Stripes(*found[np.argsort(found[:, 0])].T.copy())
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _mean(
     picture: np.ndarray, centre: complex, along: complex, half_length: float, half_width: float
 ) -> float:
@@ -72,7 +72,7 @@ def _mean(
     return total / (count * PAINT) if count else -1.0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _follow(
     picture: np.ndarray,
     origin: complex,

@@ -7,15 +7,15 @@ from pathlib import Path
 from rclpy.node import Node
 
 from crosswalk_tracker.nodes.graph import PLAYER, SETTINGS_FILE
-from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.topics import SENSOR_TYPES, sensor_topic
+from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.topics import SENSOR_TYPES, sensor_topic
 from perception_io.errors import InputError
-from perception_io.parameters import build, read_parameters
 from perception_io.ros import parameters
 from perception_io.ros.feeds import Feed, Frames
+from perception_io.ros.launching.workspace import Workspace
 from perception_io.ros.node import Job, RowNode
 from perception_io.ros.process import launched, ros_node
-from perception_io.ros.workspace import Workspace
+from perception_io.settings.parameters import build, read_parameters
 
 
 def make_job(node: RowNode, settings: Settings) -> Job:
@@ -30,7 +30,7 @@ def make_job(node: RowNode, settings: Settings) -> Job:
     feed = Feed(node, topic, SENSOR_TYPES[row.sensor_kind], choose, f"sensors.{row.sensor}.topic")
     frames = Frames(feed, claims=node.workspace.path / f"{row.sensor}.{row.task}.claims")
     if row.task == "segmentation":
-        from crosswalk_tracker.outputs.topics import labelled_points
+        from crosswalk_tracker.pipeline.outputs.topics import labelled_points
         from spvnas_pipeline.node import SegmentationJob
 
         output = labelled_points(row.sensor).topic

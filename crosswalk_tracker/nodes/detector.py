@@ -4,23 +4,23 @@ import time
 from abc import abstractmethod
 from typing import Any
 
+from crosswalk_tracker.core.observation import Observation
 from crosswalk_tracker.nodes.surroundings import Surroundings
-from crosswalk_tracker.observation import Observation
-from crosswalk_tracker.outputs import topics
-from crosswalk_tracker.outputs.detections import detections_message
+from crosswalk_tracker.pipeline.outputs import topics
+from crosswalk_tracker.pipeline.outputs.detections import detections_message
+from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.tasks import CameraTask, DetectorTask, LidarTask
+from crosswalk_tracker.pipeline.topics import info_topic
 from crosswalk_tracker.schedule.table import Row
-from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.tasks import CameraTask, DetectorTask, LidarTask
-from crosswalk_tracker.topics import info_topic
 from perception_io.clouds import cloud_records, decode_cloud
-from perception_io.messages import header, image
+from perception_io.messages.conversion import header, image
+from perception_io.messages.topics import CAMERA_INFO
 from perception_io.ros import realtime
 from perception_io.ros.diagnostics import OK, WARN
 from perception_io.ros.exchange import FrameClaims, Mailbox
 from perception_io.ros.feeds import Frames, published_topics
 from perception_io.ros.node import Job, RowNode
 from perception_io.ros.ports import Inlet, Outlet, Received, prepare
-from perception_io.topics import CAMERA_INFO
 
 DELIVERY_NS = 800_000  # from a tick's start until its consumers have been woken
 WAKE_NS = 300_000  # the middleware's wait may overshoot by this much

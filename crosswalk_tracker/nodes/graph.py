@@ -9,15 +9,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from crosswalk_tracker.settings import CONFIG, Settings
-from crosswalk_tracker.topics import assign_topics, rig_topics
-from perception_io.bags import Bag
+from crosswalk_tracker.pipeline.settings import CONFIG, Settings
+from crosswalk_tracker.pipeline.topics import assign_topics, rig_topics
 from perception_io.errors import InputError
-from perception_io.parameters import dump_settings
-from perception_io.ros.environment import live_environment, private_environment, require_ros
-from perception_io.ros.supervisor import Process
-from perception_io.ros.workspace import Workspace
-from perception_io.topics import TF_MESSAGE
+from perception_io.messages.topics import TF_MESSAGE
+from perception_io.recordings.bags import Bag
+from perception_io.ros.launching.environment import live_environment, private_environment, require_ros
+from perception_io.ros.launching.supervisor import Process
+from perception_io.ros.launching.workspace import Workspace
+from perception_io.settings.parameters import dump_settings
 
 PLAYER = "bag_player"
 SETTINGS_FILE, PLAYBACK_FILE, TRANSFORMS_FILE = "settings.yaml", "playback.json", "transforms.json"

@@ -8,13 +8,13 @@ from contextlib import ExitStack
 from rclpy.node import Node
 
 from crosswalk_tracker.nodes.graph import ANY_DRIVER_PROFILE
-from perception_io.bags import Record
+from perception_io.messages.topics import IMAGE_TYPES, POINT_CLOUD, TF_MESSAGE
+from perception_io.recordings.bags import Record
 from perception_io.ros.clock import SimulatedClock
-from perception_io.ros.environment import entered, live_environment
 from perception_io.ros.feeds import published_topics
+from perception_io.ros.launching.environment import entered, live_environment
 from perception_io.ros.ports import CLOCK, Inlet, offered
 from perception_io.ros.process import ros_node
-from perception_io.topics import IMAGE_TYPES, POINT_CLOUD, TF_MESSAGE
 
 LOOK_S, STEADY_LOOKS, MOST_LOOKS = 0.1, 15, 100
 POLL_S = 0.005

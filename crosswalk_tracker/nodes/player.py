@@ -11,16 +11,16 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
 from crosswalk_tracker.nodes.graph import PLAYBACK_FILE, PLAYER, Playback
-from crosswalk_tracker.offline.retiming import timed_records
-from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.topics import input_topics
-from perception_io.bags import Bag, Record
+from crosswalk_tracker.pipeline.retiming import timed_records
+from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.topics import input_topics
 from perception_io.errors import InputError
-from perception_io.messages import stamp
+from perception_io.messages.conversion import stamp
+from perception_io.messages.topics import CAMERA_INFO, MOTION_TYPES, TF_MESSAGE, TF_STATIC
+from perception_io.recordings.bags import Bag, Record
+from perception_io.ros.launching.workspace import Workspace
 from perception_io.ros.node import sleep_until
 from perception_io.ros.ports import CLOCK, Outlet, message_class, qos
-from perception_io.ros.workspace import Workspace
-from perception_io.topics import CAMERA_INFO, MOTION_TYPES, TF_MESSAGE, TF_STATIC
 
 CLOCK_PERIOD_NS = 20_000_000
 MAX_LAG_NS = 50_000_000  # further behind, the player holds the clock back rather than send stale data

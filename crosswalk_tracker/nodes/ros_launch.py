@@ -22,8 +22,8 @@ from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
 from perception_io.errors import InputError
-from perception_io.ros.supervisor import RESPAWN_DELAY_S, Process
-from perception_io.ros.workspace import Workspace
+from perception_io.ros.launching.supervisor import RESPAWN_DELAY_S, Process
+from perception_io.ros.launching.workspace import Workspace
 
 PACKAGE = "crosswalk_perception"
 

@@ -7,15 +7,15 @@ from types import SimpleNamespace
 
 from rclpy.node import Node
 
+from crosswalk_tracker.core.ego import EgoMotion
 from crosswalk_tracker.nodes.graph import TRANSFORMS_FILE
-from crosswalk_tracker.rig import Rig
-from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.topics import motion_topic
-from crosswalk_tracker.tracking.ego import EgoMotion
+from crosswalk_tracker.pipeline.rig import Rig
+from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.topics import motion_topic
+from perception_io.messages.topics import MOTION_TYPES, TF_MESSAGE, TF_STATIC
 from perception_io.ros.feeds import Feed, Refusals
+from perception_io.ros.launching.workspace import Workspace
 from perception_io.ros.ports import Inlet
-from perception_io.ros.workspace import Workspace
-from perception_io.topics import MOTION_TYPES, TF_MESSAGE, TF_STATIC
 
 
 class Surroundings:

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterator
 
+from crosswalk_tracker.core.observation import Observation
 from crosswalk_tracker.nodes.surroundings import Surroundings
-from crosswalk_tracker.observation import Observation
-from crosswalk_tracker.outputs import topics
-from crosswalk_tracker.outputs.detections import decode_detections
-from crosswalk_tracker.outputs.estimates import estimate_messages
-from crosswalk_tracker.outputs.markers import markers_message
-from crosswalk_tracker.settings import Settings
+from crosswalk_tracker.pipeline.outputs import topics
+from crosswalk_tracker.pipeline.outputs.detections import decode_detections
+from crosswalk_tracker.pipeline.outputs.estimates import estimate_messages
+from crosswalk_tracker.pipeline.outputs.markers import markers_message
+from crosswalk_tracker.pipeline.settings import Settings
 from crosswalk_tracker.tracking.tracker import Tracker
 from perception_io.ros import realtime
 from perception_io.ros.clock import SimulatedClock

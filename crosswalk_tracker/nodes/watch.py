@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from rclpy.node import Node
 
+from crosswalk_tracker.core.observation import Observation
 from crosswalk_tracker.nodes.graph import Graph
 from crosswalk_tracker.nodes.surroundings import Surroundings
-from crosswalk_tracker.observation import Observation
-from crosswalk_tracker.outputs import topics
-from crosswalk_tracker.outputs.detections import decode_detections
-from crosswalk_tracker.outputs.estimates import decode_estimate
+from crosswalk_tracker.pipeline.outputs import topics
+from crosswalk_tracker.pipeline.outputs.detections import decode_detections
+from crosswalk_tracker.pipeline.outputs.estimates import decode_estimate
 from crosswalk_tracker.tracking.estimate import Estimate
 from perception_io.errors import InputError
-from perception_io.headers import frame_name, stamp_ns
+from perception_io.messages.headers import frame_name, stamp_ns
 from perception_io.ros import diagnostics
-from perception_io.ros.environment import entered
+from perception_io.ros.launching.environment import entered
+from perception_io.ros.launching.supervisor import Supervisor
 from perception_io.ros.ports import Inlet
 from perception_io.ros.process import ros_node
-from perception_io.ros.supervisor import Supervisor
 
 POLL_S = 0.05
 TICKS_QUEUED = 2000  # ten seconds, for a caller that stops to draw

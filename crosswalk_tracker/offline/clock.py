@@ -11,18 +11,18 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from crosswalk_tracker.camera.detector import Work
-from crosswalk_tracker.observation import Observation
-from crosswalk_tracker.offline.source import RecordLike
-from crosswalk_tracker.rig import Rig
+from crosswalk_tracker.core.ego import EgoMotion
+from crosswalk_tracker.core.observation import Observation
+from crosswalk_tracker.pipeline.rig import Rig
+from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.tasks import DetectorTask, make_task
 from crosswalk_tracker.schedule.dispatcher import Dispatcher, Turn
-from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.tasks import DetectorTask, make_task
-from crosswalk_tracker.tracking.ego import EgoMotion
 from crosswalk_tracker.tracking.estimate import Estimate
 from crosswalk_tracker.tracking.tracker import Tracker
 from perception_io.errors import InputError
-from perception_io.readings import Frame, Scan
-from perception_io.topics import TF_MESSAGE
+from perception_io.messages.readings import Frame, Scan
+from perception_io.messages.topics import TF_MESSAGE
+from perception_io.recordings.source import RecordLike
 
 LONGEST_SILENCE_NS = 10_000_000_000  # after this, ticks pause until the next message: a gap may last years
 MAX_PROBLEMS = 20  # their texts may differ in every message

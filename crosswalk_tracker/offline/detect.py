@@ -11,16 +11,16 @@ import cv2
 
 from crosswalk_tracker.camera import detector
 from crosswalk_tracker.camera.overlay import draw
-from crosswalk_tracker.rig import Rig
-from crosswalk_tracker.settings import Settings
+from crosswalk_tracker.pipeline.rig import Rig
+from crosswalk_tracker.pipeline.settings import Settings
 from crosswalk_tracker.tracking.estimate import ahead_m
 from perception_io.errors import InputError
-from perception_io.headers import NS_PER_S
-from perception_io.images import read_image
 from perception_io.inputs import PICTURE_SUFFIXES, VIDEO_SUFFIXES, files_in, is_video
+from perception_io.messages.headers import NS_PER_S
+from perception_io.messages.images import read_image
+from perception_io.messages.readings import Frame
 from perception_io.outputs import replacing
-from perception_io.readings import Frame
-from perception_io.video import VideoWriter, open_footage
+from perception_io.recordings.video import VideoWriter, open_footage
 
 SENSOR = "camera"
 MARK = ".crosswalks"

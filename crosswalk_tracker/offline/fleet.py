@@ -4,9 +4,9 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from crosswalk_tracker.settings import Settings
-from perception_io.fleet import Process, run_fleet
-from perception_io.fleet_index import INDEX, raise_if_failed, write_index
+from crosswalk_tracker.pipeline.settings import Settings
+from perception_io.batch.fleet import Process, run_fleet
+from perception_io.batch.index import INDEX, raise_if_failed, write_index
 
 log = logging.getLogger(__name__)
 

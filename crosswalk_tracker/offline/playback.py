@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from crosswalk_tracker.offline.clock import VirtualClock
-from crosswalk_tracker.offline.retiming import timed_records
-from crosswalk_tracker.offline.source import RecordLike, Source
-from crosswalk_tracker.topics import input_topics, rig_topics
+from crosswalk_tracker.pipeline.retiming import timed_records
+from crosswalk_tracker.pipeline.topics import input_topics, rig_topics
 from perception_io.console import progress
-from perception_io.topics import TF_MESSAGE
+from perception_io.messages.topics import TF_MESSAGE
+from perception_io.recordings.source import RecordLike, Source
 
 
 def records_for(clock: VirtualClock, source: Source, title: str) -> Iterator[RecordLike]:

@@ -6,23 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from crosswalk_tracker.offline.clock import VirtualClock, play
-from crosswalk_tracker.offline.footage import Footage, open_source
 from crosswalk_tracker.offline.playback import records_for
 from crosswalk_tracker.offline.sinks import AnnotatedVideos, Display, OutputBag, Sink
-from crosswalk_tracker.offline.source import RecordLike, Source
 from crosswalk_tracker.offline.tables import open_tables
+from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.topics import assign_topics
 from crosswalk_tracker.preflight.checker import Preflight
 from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.report.document import write_report
 from crosswalk_tracker.report.viewer import open_viewer
-from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.topics import assign_topics
-from perception_io.bag_writer import BagWriter
-from perception_io.bags import Bag
 from perception_io.errors import InputError
-from perception_io.memory import keep_large_buffers
 from perception_io.outputs import replacing
-from perception_io.parameters import dump_settings
+from perception_io.recordings.bag_writer import BagWriter
+from perception_io.recordings.bags import Bag
+from perception_io.recordings.footage import Footage, open_source
+from perception_io.recordings.source import RecordLike, Source
+from perception_io.settings.parameters import dump_settings
+from perception_io.system import keep_large_buffers
 
 CONFIG_FILE, CONFIG_MARK = "config.yaml", "# The settings that `crosswalk run` used."
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from crosswalk_tracker.offline.clock import VirtualClock
 from crosswalk_tracker.offline.sinks import Labelled, Sink
-from crosswalk_tracker.offline.source import RecordLike
-from crosswalk_tracker.tasks import LidarTask
+from crosswalk_tracker.pipeline.tasks import LidarTask
 from perception_io.clouds import cloud_records, decode_cloud
 from perception_io.errors import InputError
-from perception_io.messages import build
-from perception_io.readings import Scan
-from perception_io.topics import POINT_CLOUD
+from perception_io.messages.conversion import build
+from perception_io.messages.readings import Scan
+from perception_io.messages.topics import POINT_CLOUD
+from perception_io.recordings.source import RecordLike
 from spvnas_pipeline.labelled import labelled_cloud
 from spvnas_pipeline.segmenter import Segmenter
 

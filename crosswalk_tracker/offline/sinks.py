@@ -10,16 +10,22 @@ import numpy as np
 
 from crosswalk_tracker.camera.overlay import GREEN, draw, write
 from crosswalk_tracker.offline.clock import Event, Execution
-from crosswalk_tracker.outputs.detections import detections_message
-from crosswalk_tracker.outputs.estimates import estimate_messages
-from crosswalk_tracker.outputs.markers import in_words, markers_message
-from crosswalk_tracker.outputs.topics import DETECTIONS, MARKER_PERIOD_NS, MARKERS, Output, labelled_points
+from crosswalk_tracker.pipeline.outputs.detections import detections_message
+from crosswalk_tracker.pipeline.outputs.estimates import estimate_messages
+from crosswalk_tracker.pipeline.outputs.markers import in_words, markers_message
+from crosswalk_tracker.pipeline.outputs.topics import (
+    DETECTIONS,
+    MARKER_PERIOD_NS,
+    MARKERS,
+    Output,
+    labelled_points,
+)
+from crosswalk_tracker.pipeline.settings import Settings
 from crosswalk_tracker.report.screen import Screen
-from crosswalk_tracker.settings import Settings
 from crosswalk_tracker.tracking.estimate import Estimate
-from perception_io.bag_writer import BagWriter
-from perception_io.readings import Frame
-from perception_io.video import VideoWriter
+from perception_io.messages.readings import Frame
+from perception_io.recordings.bag_writer import BagWriter
+from perception_io.recordings.video import VideoWriter
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from crosswalk_tracker.observation import Observation
+from crosswalk_tracker.core.observation import Observation
 from crosswalk_tracker.offline.clock import Execution
 from crosswalk_tracker.tracking.estimate import Estimate, ahead_m
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from crosswalk_tracker.offline.clock import Execution, VirtualClock, play
 from crosswalk_tracker.offline.playback import records_for
-from crosswalk_tracker.offline.source import Source
+from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.topics import assign_topics
 from crosswalk_tracker.schedule.table import Row
-from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.topics import assign_topics
+from perception_io.recordings.source import Source
 
 LONGEST_NS = 3_000_000_000  # of the recording: about 90 frames and 30 scans
 

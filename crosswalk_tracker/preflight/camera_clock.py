@@ -10,9 +10,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from perception_io.calibration import CameraModel
-from perception_io.headers import NS_PER_S
-from perception_io.readings import Frame, Motion
+from perception_io.messages.calibration import CameraModel
+from perception_io.messages.headers import NS_PER_S
+from perception_io.messages.readings import Frame, Motion
 
 WORKING_WIDTH_PX = 640
 PAIR_NS = 70_000_000  # About ten pairs a second resolve a body's pitching, at about 1.5 Hz.

@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from crosswalk_tracker.offline.source import RecordLike
+from crosswalk_tracker.core.ego import COAST_NS, EgoMotion
+from crosswalk_tracker.pipeline.rig import Rig
+from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.topics import Types, rig_topics
 from crosswalk_tracker.preflight.finding import Finding, worst_first
 from crosswalk_tracker.preflight.odometry import SUBJECT, OdometryAudit
 from crosswalk_tracker.preflight.sensors import CameraAudit, LidarAudit
 from crosswalk_tracker.preflight.timing import TopicTiming
-from crosswalk_tracker.rig import Rig
-from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.topics import Types, rig_topics
-from crosswalk_tracker.tracking.ego import COAST_NS, EgoMotion
 from perception_io.errors import InputError
-from perception_io.headers import stamp_ns
-from perception_io.topics import TF_MESSAGE
+from perception_io.messages.headers import stamp_ns
+from perception_io.messages.topics import TF_MESSAGE
+from perception_io.recordings.source import RecordLike
 
 SLOWEST_ODOMETRY_HZ = 10.0
 SILENT_FIX = (

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from crosswalk_tracker.core.ego import is_in_world_axes
 from crosswalk_tracker.preflight.finding import Finding
-from crosswalk_tracker.tracking.ego import is_in_world_axes
-from perception_io.headers import NS_PER_S
-from perception_io.readings import Motion
+from perception_io.messages.headers import NS_PER_S
+from perception_io.messages.readings import Motion
 
 SUBJECT = "odometry"
 STEP_NS = 100_000_000  # Long enough for a step to stand out from the noise of two poses.

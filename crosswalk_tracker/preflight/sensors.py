@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from crosswalk_tracker.observation import Observation
+from crosswalk_tracker.core.ego import EgoMotion
+from crosswalk_tracker.core.observation import Observation
+from crosswalk_tracker.pipeline.rig import Rig
+from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.tasks import make_task
 from crosswalk_tracker.preflight.camera_clock import CameraClock
 from crosswalk_tracker.preflight.finding import Finding
 from crosswalk_tracker.preflight.timing import TopicTiming
-from crosswalk_tracker.rig import Rig
 from crosswalk_tracker.schedule.table import NS_PER_MS, Row
-from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.tasks import make_task
-from crosswalk_tracker.tracking.ego import EgoMotion
 from perception_io.clouds import decode_cloud
 from perception_io.errors import InputError
-from perception_io.headers import NS_PER_S, stamp_ns
-from perception_io.images import decode_image
-from perception_io.readings import Frame, Scan
+from perception_io.messages.headers import NS_PER_S, stamp_ns
+from perception_io.messages.images import decode_image
+from perception_io.messages.readings import Frame, Scan
 
 FIRST_LOOK_NS = NS_PER_S // 2  # Looks get rarer as a drive goes on, so that a run does not pay for them.
 RAREST_LOOK_NS = 10 * NS_PER_S

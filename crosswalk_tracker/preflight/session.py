@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from crosswalk_tracker.offline.footage import open_source
-from crosswalk_tracker.offline.retiming import timed_records
-from crosswalk_tracker.offline.source import RecordLike
+from crosswalk_tracker.pipeline.retiming import timed_records
+from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.topics import Types, assign_topics, input_topics
 from crosswalk_tracker.preflight.checker import Preflight
 from crosswalk_tracker.preflight.finding import Finding, worst_first
-from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.topics import Types, assign_topics, input_topics
 from perception_io.console import progress
 from perception_io.errors import InputError
-from perception_io.ros.environment import require_ros
-from perception_io.topics import TF_STATIC
+from perception_io.messages.topics import TF_STATIC
+from perception_io.recordings.footage import open_source
+from perception_io.recordings.source import RecordLike
+from perception_io.ros.launching.environment import require_ros
 
 Publisher = tuple[str, bool, bool]
 """A node's name, and whether it is reliable and transient local."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from crosswalk_tracker.preflight.finding import Finding
 from crosswalk_tracker.schedule.table import NS_PER_MS
 from crosswalk_tracker.tracking.tracker import EARLY_NS
-from perception_io.headers import NS_PER_S
+from perception_io.messages.headers import NS_PER_S
 
 KEPT_DELAYS = 512
 SILENCE_NS = 500_000_000  # After this long the tracker no longer counts on a sensor.

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crosswalk_tracker.observation import Observation
+from crosswalk_tracker.core.ego import EgoMotion
+from crosswalk_tracker.core.observation import Observation
+from crosswalk_tracker.pipeline.settings import Settings
 from crosswalk_tracker.report.route import Route
 from crosswalk_tracker.report.screen import Overlay, Screen, measured_m
 from crosswalk_tracker.report.thinning import Thinned
-from crosswalk_tracker.settings import Settings
-from crosswalk_tracker.tracking.ego import EgoMotion
 from crosswalk_tracker.tracking.estimate import Estimate
 
 SHOWCASE_M = 14.0

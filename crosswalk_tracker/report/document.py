@@ -6,7 +6,7 @@ from pathlib import Path
 from crosswalk_tracker.report import figures
 from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.report.route import MAX_CROSSINGS
-from perception_io.page import Page, jpeg
+from perception_io.html.page import Page, jpeg
 
 
 def write_report(

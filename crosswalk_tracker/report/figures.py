@@ -9,7 +9,7 @@ import numpy as np
 from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.report.route import Route
 from crosswalk_tracker.schedule.table import NS_PER_MS, Table
-from perception_io.chart import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, Chart
+from perception_io.html.chart import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, Chart
 
 TIMELINE_NS = 120 * NS_PER_MS
 """Longer than a LiDAR's period, and short enough to tell 5 ms slots apart."""

@@ -10,9 +10,9 @@ import numpy as np
 
 from crosswalk_tracker.camera.detector import Work
 from crosswalk_tracker.camera.overlay import draw
-from crosswalk_tracker.observation import Observation
+from crosswalk_tracker.core.observation import Observation
 from crosswalk_tracker.tracking.estimate import Estimate, ahead_m
-from perception_io.readings import Frame
+from perception_io.messages.readings import Frame
 
 
 class Overlay(NamedTuple):

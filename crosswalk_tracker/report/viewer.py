@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from crosswalk_tracker.observation import Observation
-from crosswalk_tracker.outputs.markers import in_words, outline_and_band
-from crosswalk_tracker.outputs.topics import MARKER_PERIOD_NS
+from crosswalk_tracker.core.observation import Observation
+from crosswalk_tracker.pipeline.outputs.markers import in_words, outline_and_band
+from crosswalk_tracker.pipeline.outputs.topics import MARKER_PERIOD_NS
+from crosswalk_tracker.pipeline.settings import Settings
 from crosswalk_tracker.report.screen import Overlay, Screen, measured_m
-from crosswalk_tracker.settings import Settings
 from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate
 from perception_io.errors import InputError
-from perception_io.page import jpeg
+from perception_io.html.page import jpeg
 
 GREEN, AMBER, GREY, BLUE = (26, 230, 77), (255, 179, 26), (150, 150, 150), (80, 160, 245)
 LIFT_M = 0.05  # Above the road's points.

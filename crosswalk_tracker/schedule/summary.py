@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from crosswalk_tracker.schedule.analysis import Rates, amdahl, conflicts, predict
 from crosswalk_tracker.schedule.table import Table
 from crosswalk_tracker.schedule.timeline import timeline
-from perception_io.cpus import usable_cpus
+from perception_io.system import usable_cpus
 
 
 def summary(table: Table, rates: Rates, parallel_share: float) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints, model_validator
 
 from perception_io.errors import InputError, unknown_name
-from perception_io.settings import Group
+from perception_io.settings.group import Group
 
 MAX_ROWS = 64
 NS_PER_MS = 1_000_000

@@ -4,8 +4,8 @@ import cmath
 import math
 from typing import NamedTuple
 
-from crosswalk_tracker.tracking.ego import Step
-from crosswalk_tracker.tracking.outline import NEAR, Contact, Outline, corridor_contact, first_contact
+from crosswalk_tracker.core.ego import Step
+from crosswalk_tracker.core.outline import NEAR, Contact, Outline, corridor_contact, first_contact
 from crosswalk_tracker.tracking.track import Track
 from crosswalk_tracker.tracking.update import Dispute
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from crosswalk_tracker.observation import Detection
-from crosswalk_tracker.tracking.outline import Outline, first_contact, outline_of, parallelogram
+from crosswalk_tracker.core.observation import Detection
+from crosswalk_tracker.core.outline import Outline, first_contact, outline_of, parallelogram
 
 State = Literal["crossing", "on_crossing", "clear", "blind"]
 

@@ -4,8 +4,8 @@ import cmath
 import math
 from typing import NamedTuple
 
-from crosswalk_tracker.observation import Detection
-from crosswalk_tracker.tracking.outline import NEAR, outline_of, shape_of, skew_of
+from crosswalk_tracker.core.observation import Detection
+from crosswalk_tracker.core.outline import NEAR, outline_of, shape_of, skew_of
 from crosswalk_tracker.tracking.track import HIDDEN_SIGMA_M, Track
 
 GATE_SIGMAS = 4.0  # Wide, because a stray detection that starts a second track is a false crossing.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from crosswalk_tracker.observation import Detection, Observation, View
-from crosswalk_tracker.tracking.ego import EgoMotion
+from crosswalk_tracker.core.ego import EgoMotion
+from crosswalk_tracker.core.observation import Detection, Observation, View
 from crosswalk_tracker.tracking.gate import Sighting, as_detection, joined, sight
 from crosswalk_tracker.tracking.settings import TrackerSettings
 from crosswalk_tracker.tracking.track import LOST_AFTER_S, ODOMETRY_SPEED_VARIANCE, Speed, Track

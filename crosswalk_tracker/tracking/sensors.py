@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from crosswalk_tracker.observation import View
+from crosswalk_tracker.core.observation import View
 
 SLOWEST_PERIOD_NS = 1_000_000_000  # Assumed until a sensor has shown its rate, and the most it is granted.
 FAINT_EVIDENCE_PER_S = 5.0  # What a crossing at half score earns.

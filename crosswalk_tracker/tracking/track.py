@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from filterpy.kalman import predict
 
-from crosswalk_tracker.observation import Detection
-from crosswalk_tracker.tracking.ego import Step
-from crosswalk_tracker.tracking.outline import FAR, NEAR, Outline, skew_of
+from crosswalk_tracker.core.ego import Step
+from crosswalk_tracker.core.observation import Detection
+from crosswalk_tracker.core.outline import FAR, NEAR, Outline, skew_of
 
 SYSTEMATIC = 0.25  # The share of a sensor's sigma that no filter removes: calibration and wear.
 DRIFT_M2_PER_M = 0.002  # Odometry that is 1% off over 20 m.

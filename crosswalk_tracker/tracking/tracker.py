@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crosswalk_tracker.observation import Detection, Observation
+from crosswalk_tracker.core.ego import CREEP_MPS, REORDER_NS, EgoMotion
+from crosswalk_tracker.core.observation import Detection, Observation
+from crosswalk_tracker.core.outline import shape_of
 from crosswalk_tracker.tracking.distances import Bumper, place
-from crosswalk_tracker.tracking.ego import CREEP_MPS, REORDER_NS, EgoMotion
 from crosswalk_tracker.tracking.estimate import CONFIRMED, LOST, TENTATIVE, TRACK_FIELDS, Estimate, State
 from crosswalk_tracker.tracking.gate import as_detection, sight
 from crosswalk_tracker.tracking.nnf import Scene, advance
-from crosswalk_tracker.tracking.outline import shape_of
 from crosswalk_tracker.tracking.sensors import SensorWatch
 from crosswalk_tracker.tracking.settings import TrackerSettings
 from crosswalk_tracker.tracking.track import Birth, Track

@@ -4,8 +4,8 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from crosswalk_tracker.observation import Observation
-from crosswalk_tracker.tracking.ego import EgoMotion
+from crosswalk_tracker.core.ego import EgoMotion
+from crosswalk_tracker.core.observation import Observation
 
 SPAN_NS, MIN_SIGHTINGS = 1_000_000_000, 6
 PAUSE_NS = 250_000_000  # After a longer one, the next detection may be of another crossing.

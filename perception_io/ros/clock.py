@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from perception_io.headers import NS_PER_S
+from perception_io.messages.headers import NS_PER_S
 
 JUMP_NS = 1_000_000_000  # a step this far from the expected time is a seek, and says nothing of the rate
 RATE_WINDOW = 16  # samples: enough to average out their delivery jitter

@@ -7,7 +7,7 @@ from pathlib import Path
 from rclpy.node import Node
 
 from perception_io.errors import InputError
-from perception_io.headers import NS_PER_S
+from perception_io.messages.headers import NS_PER_S
 from perception_io.ros.exchange import FrameClaims
 from perception_io.ros.ports import Inlet, Received, prepare
 

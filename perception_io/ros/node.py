@@ -12,11 +12,11 @@ import rclpy
 from rclpy.executors import MultiThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
-from perception_io.headers import NS_PER_S
-from perception_io.messages import header
+from perception_io.messages.conversion import header
+from perception_io.messages.headers import NS_PER_S
 from perception_io.ros import diagnostics, realtime
+from perception_io.ros.launching.workspace import Workspace
 from perception_io.ros.ports import Outlet
-from perception_io.ros.workspace import Workspace
 
 CONNECT_NS = 250_000_000
 LONGEST_WAIT_S = 0.05  # how long a signal may wait for a sleeping row

@@ -7,7 +7,7 @@ from pydantic.fields import FieldInfo
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
-from perception_io.parameters import flatten
+from perception_io.settings.parameters import flatten
 
 OWNED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 

@@ -13,7 +13,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 
-from perception_io.messages import deserialize, serialize
+from perception_io.messages.conversion import deserialize, serialize
 
 CLOCK = ("/clock", "rosgraph_msgs/msg/Clock")
 

@@ -11,9 +11,9 @@ import rclpy
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from perception_io.memory import keep_large_buffers
 from perception_io.ros import realtime
-from perception_io.ros.workspace import Workspace
+from perception_io.ros.launching.workspace import Workspace
+from perception_io.system import keep_large_buffers
 
 N = TypeVar("N", bound=Node)
 

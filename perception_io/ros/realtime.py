@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from perception_io.cpus import usable_cpus
+from perception_io.system import usable_cpus
 
 _libc = ctypes.CDLL(None)
 

@@ -30,7 +30,7 @@ def bench(
 ) -> None:
     """Time a model from points to labels: by stage, against the arithmetic limit and beside the peers."""
     from perception_io.errors import InputError
-    from perception_io.scan_files import read_scan
+    from perception_io.scans.files import read_scan
     from spvnas_pipeline.bench.comparison import compare
     from spvnas_pipeline.bench.inputs import random_spvcnn, street_scan
     from spvnas_pipeline.models.loading import load_model

@@ -21,7 +21,7 @@ def evaluate(
     """Print a model's IoU by class and range on the validation sequences."""
     from perception_io.console import print_table, progress
     from perception_io.errors import InputError
-    from perception_io.parameters import load_settings
+    from perception_io.settings.parameters import load_settings
     from spvnas_pipeline.segmenter import Segmenter
     from spvnas_pipeline.training import evaluation
     from spvnas_pipeline.training.class_map import read_class_map

@@ -40,7 +40,7 @@ def segment(
     A scan file gives DIR/<stem>.label (uint32 SemanticKITTI ids, in input order). PCD, PLY and LAS files
     also give a copy with `label` and `confidence` fields. A bag gives the bag DIR/<stem>.
     """
-    from perception_io.parameters import build, read_overrides, read_parameters
+    from perception_io.settings.parameters import build, read_overrides, read_parameters
     from spvnas_pipeline.batch import Request, segment_all
     from spvnas_pipeline.settings import SegmentationSettings
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
-from perception_io.settings import Group
+from perception_io.settings.group import Group
 
 Width = Annotated[int, Field(ge=1, le=4096)]
 

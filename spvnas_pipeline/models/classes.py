@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from perception_io.settings import Group
+from perception_io.settings.group import Group
 
 UNLABELLED = 0
 UNLABELLED_COLOUR = 0x505050

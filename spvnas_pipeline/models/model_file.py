@@ -10,7 +10,7 @@ from safetensors.numpy import save
 
 from perception_io.errors import InputError
 from perception_io.outputs import replacing
-from perception_io.settings import Group
+from perception_io.settings.group import Group
 from spvnas_pipeline.models.architecture import Architecture
 from spvnas_pipeline.models.classes import SemanticClass
 from spvnas_pipeline.models.preprocessing import Preprocessing

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from perception_io.errors import InputError
-from perception_io.settings import Group
+from perception_io.settings.group import Group
 from spvnas_pipeline.models import adaptation
 from spvnas_pipeline.sparse.cpu.grids import distinct, position_keys, unsigned
 from spvnas_pipeline.sparse.cpu.runtime import empty, kernel

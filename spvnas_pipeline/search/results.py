@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from perception_io.chart import GREY, RED, Chart
+from perception_io.html.chart import GREY, RED, Chart
+from perception_io.html.page import Page
 from perception_io.outputs import replacing
-from perception_io.page import Page
-from perception_io.parameters import dump_settings
+from perception_io.settings.parameters import dump_settings
 from spvnas_pipeline.models.model_file import Model, save_model
 from spvnas_pipeline.search.evolution import Candidate, best_first
 from spvnas_pipeline.search.space import Space

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from perception_io.batch.pool import map_jobs
 from perception_io.console import progress
 from perception_io.errors import InputError
-from perception_io.workers import map_jobs
 from spvnas_pipeline.models.model_file import Model
 from spvnas_pipeline.search.evolution import Candidate, Proposer, best_first
 from spvnas_pipeline.search.measures import Trial, gmacs, latency_ms, trial_miou

@@ -12,7 +12,7 @@ import torch
 
 from perception_io.errors import InputError
 from perception_io.outputs import replacing
-from perception_io.parameters import flatten
+from perception_io.settings.parameters import flatten
 from spvnas_pipeline.training.class_map import ClassMap
 from spvnas_pipeline.training.dataset import LabelledScan
 from spvnas_pipeline.training.settings import Recipe

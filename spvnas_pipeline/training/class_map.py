@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from perception_io.errors import InputError
-from perception_io.parameters import read_yaml
-from perception_io.settings import Group
+from perception_io.settings.group import Group
+from perception_io.settings.parameters import read_yaml
 from spvnas_pipeline.models.classes import SEMANTIC_KITTI, SemanticClass
 from spvnas_pipeline.models.model_file import invalid
 

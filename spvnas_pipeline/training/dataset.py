@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from perception_io.errors import InputError
-from perception_io.scan_files import read_scan
+from perception_io.scans.files import read_scan
 from spvnas_pipeline.training.class_map import RAW_IDS, ClassMap
 from spvnas_pipeline.training.settings import DataSettings
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from perception_io.chart import BLUE, RED, Chart
+from perception_io.html.chart import BLUE, RED, Chart
+from perception_io.html.page import Page
 from perception_io.outputs import replacing
-from perception_io.page import Page
 from spvnas_pipeline.models.classes import UNLABELLED
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.training.class_map import ClassMap

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from perception_io.chart import Chart
 from perception_io.console import progress
+from perception_io.html.chart import Chart
+from perception_io.html.page import Page
 from perception_io.outputs import replacing
-from perception_io.page import Page
-from perception_io.parameters import dump_settings
+from perception_io.settings.parameters import dump_settings
 from spvnas_pipeline.models.model_file import Model, save_model
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.training.checkpoints import Checkpoint, identity_of

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from perception_io.settings import Group
+from perception_io.settings.group import Group
 
 STAGES = 8
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from perception_io.clouds import CODE_OF_TYPE, cloud_fields, cloud_records, decode_cloud, with_fields
 from perception_io.errors import InputError
 from perception_io.limits import MAX_POINTS
-from perception_io.messages import build, deserialize, header, serialize
-from perception_io.topics import POINT_CLOUD
+from perception_io.messages.conversion import build, deserialize, header, serialize
+from perception_io.messages.topics import POINT_CLOUD
 
 STAMP_NS = 1_700_000_000_250_000_000
 COUNT = 12

@@ -11,17 +11,17 @@ from hypothesis import strategies as st
 from rosbags import rosbag1
 from rosbags.typesys import Stores, get_typestore
 
-from perception_io import topics
-from perception_io.bag_writer import BagWriter
-from perception_io.bags import Bag
-from perception_io.calibration import decode_camera_info, read_calibration
 from perception_io.clouds import cloud_fields, decode_cloud, with_fields
 from perception_io.errors import InputError
-from perception_io.images import ENCODINGS, decode_image
-from perception_io.messages import build, deserialize, image, serialize, typestore
-from perception_io.motion import decode_motion
-from perception_io.scan_files import read_scan
-from perception_io.transforms import StaticTransforms
+from perception_io.messages import topics
+from perception_io.messages.calibration import decode_camera_info, read_calibration
+from perception_io.messages.conversion import build, deserialize, image, serialize, typestore
+from perception_io.messages.images import ENCODINGS, decode_image
+from perception_io.messages.motion import decode_motion
+from perception_io.messages.transforms import StaticTransforms
+from perception_io.recordings.bag_writer import BagWriter
+from perception_io.recordings.bags import Bag
+from perception_io.scans.files import read_scan
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

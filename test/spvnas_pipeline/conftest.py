@@ -4,7 +4,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from perception_io.parameters import load_settings
+from perception_io.settings.parameters import load_settings
 from spvnas_pipeline.training.settings import Recipe
 
 TINY_RECIPE = """

@@ -7,9 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from math import prod
-from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import numba
 import numpy as np
@@ -17,22 +15,15 @@ from numba import types
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, register_model
 
+from perception_io import jit
+
 intrinsic: Any = numba.extending.intrinsic  # Its stub does not know that callers omit the first argument.
 
 CACHE_LINE = 64
-_SOURCE_CHECKSUM = crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 _free_buffers: dict[int, list[memoryview]] = defaultdict(list)
 
-
-def kernel(function: Callable) -> Any:
-    """Compile on first use. Kernels allocate nothing, so they do without Numba's reference counting."""
-    # Numba notices edits only to a kernel's own file. Its name keys the cache, so that gets the others' sum.
-    function.__qualname__ += f"_{_SOURCE_CHECKSUM:08x}"
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        return numba.njit(**options)(function)
+kernel = jit.kernel(_nrt=False)
+"""These kernels allocate nothing, so they do without Numba's reference counting."""
 
 
 @intrinsic

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from crosswalk_tracker.camera import detector
 from crosswalk_tracker.camera.settings import CameraSettings
-from perception_io.calibration import CameraModel
-from perception_io.readings import Frame
+from perception_io.messages.calibration import CameraModel
+from perception_io.messages.readings import Frame
 
 WIDTH, HEIGHT, FOCAL_PX, HEIGHT_M = 960, 540, 800.0, 1.5
 MATRIX = np.array([[FOCAL_PX, 0, (WIDTH - 1) / 2], [0, FOCAL_PX, (HEIGHT - 1) / 2], [0, 0, 1]])

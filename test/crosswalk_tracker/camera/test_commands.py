@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from crosswalk_tracker.cli import app
 from perception_io.errors import InputError
-from perception_io.video import VideoWriter, open_footage
+from perception_io.recordings.video import VideoWriter, open_footage
 
 METRES = ("--fov", "61.93", "--camera-height", "1.5")
 

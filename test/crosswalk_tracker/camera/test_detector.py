@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from crosswalk_tracker.camera import detector
 from crosswalk_tracker.camera.settings import CameraSettings
-from perception_io.readings import Frame
+from perception_io.messages.readings import Frame
 
 
 def test_outline_needs_no_calibration(road):

@@ -5,13 +5,13 @@ import pytest
 
 from crosswalk_tracker.camera import detector
 from crosswalk_tracker.camera.settings import CameraSettings
-from crosswalk_tracker.observation import RoadPlane
+from crosswalk_tracker.core.observation import RoadPlane
 from crosswalk_tracker.tracking.estimate import ahead_m
-from perception_io.bags import Bag
-from perception_io.calibration import decode_camera_info
-from perception_io.images import decode_image
-from perception_io.topics import CAMERA_INFO, IMAGE_TYPES, TF_MESSAGE
-from perception_io.transforms import StaticTransforms
+from perception_io.messages.calibration import decode_camera_info
+from perception_io.messages.images import decode_image
+from perception_io.messages.topics import CAMERA_INFO, IMAGE_TYPES, TF_MESSAGE
+from perception_io.messages.transforms import StaticTransforms
+from perception_io.recordings.bags import Bag
 
 
 @pytest.mark.parametrize("near_m", [5.0, 9.37, 14.1, 20.0, 20.15, 26.0])

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from crosswalk_tracker.frozen import FreezeWatch
+from crosswalk_tracker.pipeline.frozen import FreezeWatch
 
 NOISE = np.random.default_rng(0).normal(0, 1, (540, 960))
 GLOW = 70 + 60 * np.exp(-((np.arange(960) - 300) ** 2 + (np.arange(540)[:, None] - 200) ** 2) / 400**2)

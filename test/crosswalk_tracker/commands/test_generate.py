@@ -2,10 +2,10 @@ import pytest
 from typer.testing import CliRunner
 
 from crosswalk_tracker.cli import app
-from crosswalk_tracker.simulation.spec import DriveSpec
-from perception_io.bags import Bag
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from perception_io.errors import InputError
-from perception_io.parameters import load_settings
+from perception_io.recordings.bags import Bag
+from perception_io.settings.parameters import load_settings
 
 
 def generate(out, *words):

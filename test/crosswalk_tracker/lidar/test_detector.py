@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from crosswalk_tracker.core.ego import EgoMotion
 from crosswalk_tracker.lidar.detector import LidarDetector
 from crosswalk_tracker.lidar.settings import LidarSettings
-from crosswalk_tracker.tracking.ego import EgoMotion
 from crosswalk_tracker.tracking.estimate import ahead_m
-from perception_io.readings import Motion, Scan
-from perception_io.transforms import pose_matrix
+from perception_io.messages.readings import Motion, Scan
+from perception_io.messages.transforms import pose_matrix
 
 MOUNT = pose_matrix((0, 0, 1.9), (0, 0, 0))
 DENSE, SPARSE = np.linspace(-22, -1.5, 96), np.arange(-15, 0, 2)

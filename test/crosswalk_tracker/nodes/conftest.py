@@ -12,7 +12,12 @@ import pytest
 
 from crosswalk_tracker.nodes.graph import SHARED_MEMORY_PROFILE
 from perception_io.ros import diagnostics
-from perception_io.ros.environment import PROFILE_VARIABLES, entered, private_environment, ros_available
+from perception_io.ros.launching.environment import (
+    PROFILE_VARIABLES,
+    entered,
+    private_environment,
+    ros_available,
+)
 
 ROOT = Path(__file__).parents[3]
 PATIENCE_S = 90

@@ -11,19 +11,19 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from crosswalk_tracker.core.observation import Observation
+from crosswalk_tracker.lab.simulation.drive import Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.nodes.graph import Playback, replay_graph
-from crosswalk_tracker.observation import Observation
-from crosswalk_tracker.outputs import topics
-from crosswalk_tracker.outputs.detections import decode_detections
-from crosswalk_tracker.settings import CONFIG, load
-from crosswalk_tracker.simulation.drive import Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
+from crosswalk_tracker.pipeline.outputs import topics
+from crosswalk_tracker.pipeline.outputs.detections import decode_detections
+from crosswalk_tracker.pipeline.settings import CONFIG, load
 from crosswalk_tracker.tracking.estimate import Estimate
-from perception_io.bag_writer import BagWriter
 from perception_io.clouds import cloud_records
-from perception_io.headers import stamp_ns
+from perception_io.messages.headers import stamp_ns
+from perception_io.recordings.bag_writer import BagWriter
 from perception_io.ros import diagnostics
-from perception_io.ros.environment import localhost_only
+from perception_io.ros.launching.environment import localhost_only
 
 pytestmark = pytest.mark.live
 

@@ -11,10 +11,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from crosswalk_tracker.outputs import topics
-from crosswalk_tracker.outputs.detections import decode_detections
-from perception_io.images import decode_image
-from perception_io.topics import IMAGE
+from crosswalk_tracker.pipeline.outputs import topics
+from crosswalk_tracker.pipeline.outputs.detections import decode_detections
+from perception_io.messages.images import decode_image
+from perception_io.messages.topics import IMAGE
 
 pytestmark = pytest.mark.live
 
@@ -126,7 +126,7 @@ def test_parameters_are_described_bounded_and_read_only(car, shared_domain):
 
 
 def test_a_bad_message_is_refused_and_the_row_goes_on(car, shared_domain):
-    from perception_io.messages import header, image
+    from perception_io.messages.conversion import header, image
     from perception_io.ros.ports import Outlet
 
     pid, camera = shared_domain.status("rear")["pid"], Outlet(shared_domain.node, "/rear/image", IMAGE)

@@ -3,8 +3,8 @@ import shutil
 from typer.testing import CliRunner
 
 from crosswalk_tracker.cli import app
-from crosswalk_tracker.simulation.drive import Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.drive import Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 
 
 def test_a_fleet_with_a_bad_bag_a_rerun_and_new_settings(tmp_path):

@@ -10,19 +10,19 @@ import cv2
 import numpy as np
 import pytest
 
+from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.offline.clock import Execution, VirtualClock, play
 from crosswalk_tracker.offline.run import run_drive
 from crosswalk_tracker.offline.timing import measure_task_ms
-from crosswalk_tracker.settings import CONFIG, load
-from crosswalk_tracker.simulation.drive import START_NS, Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
-from crosswalk_tracker.topics import assign_topics
-from perception_io.bag_writer import BagWriter
-from perception_io.bags import Bag
+from crosswalk_tracker.pipeline.settings import CONFIG, load
+from crosswalk_tracker.pipeline.topics import assign_topics
 from perception_io.clouds import cloud_records
 from perception_io.errors import InputError
-from perception_io.topics import CAMERA_INFO, COMPRESSED_IMAGE, POINT_CLOUD, TF_MESSAGE
-from perception_io.video import VideoWriter
+from perception_io.messages.topics import CAMERA_INFO, COMPRESSED_IMAGE, POINT_CLOUD, TF_MESSAGE
+from perception_io.recordings.bag_writer import BagWriter
+from perception_io.recordings.bags import Bag
+from perception_io.recordings.video import VideoWriter
 
 SPEC = DriveSpec(
     duration_s=1.2, crossings_m=(26,), camera_hz=15, width=960, height=540, sector_deg=100, cars=0

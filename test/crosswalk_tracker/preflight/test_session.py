@@ -7,13 +7,13 @@ import pytest
 from typer.testing import CliRunner
 
 from crosswalk_tracker.cli import app
+from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.pipeline.settings import load
 from crosswalk_tracker.preflight.session import check_recording, qos_findings
-from crosswalk_tracker.settings import load
-from crosswalk_tracker.simulation.drive import START_NS, Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
-from perception_io.bag_writer import BagWriter
-from perception_io.headers import stamp_ns
-from perception_io.messages import build, stamp
+from perception_io.messages.conversion import build, stamp
+from perception_io.messages.headers import stamp_ns
+from perception_io.recordings.bag_writer import BagWriter
 
 IMAGE, INFO, CLOUD, ODOMETRY, STATIC = (
     "/camera/image_raw",

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
+from crosswalk_tracker.lab.simulation.drive import Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.offline.run import run_drive
-from crosswalk_tracker.settings import load
-from crosswalk_tracker.simulation.drive import Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
-from perception_io import chart
+from crosswalk_tracker.pipeline.settings import load
+from perception_io.html import chart
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")

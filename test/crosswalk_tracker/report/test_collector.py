@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crosswalk_tracker.observation import Detection, Observation, View
+from crosswalk_tracker.core.ego import EgoMotion
+from crosswalk_tracker.core.observation import Detection, Observation, View
+from crosswalk_tracker.pipeline.settings import load
 from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.report.document import write_report
 from crosswalk_tracker.report.figures import cloud_picture, schedule_chart
 from crosswalk_tracker.report.thinning import Thinned
-from crosswalk_tracker.settings import load
-from crosswalk_tracker.tracking.ego import EgoMotion
 from crosswalk_tracker.tracking.estimate import CONFIRMED, TRACK_FIELDS, Estimate
-from perception_io.readings import Motion
+from perception_io.messages.readings import Motion
 
 START_NS, TICK_NS = 1_800_000_000 * 10**9, 5_000_000
 

@@ -5,12 +5,12 @@ import time
 
 import pytest
 
+from crosswalk_tracker.lab.simulation.drive import Drive
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.pipeline.settings import load
 from crosswalk_tracker.report.viewer import open_viewer
-from crosswalk_tracker.settings import load
-from crosswalk_tracker.simulation.drive import Drive
-from crosswalk_tracker.simulation.spec import DriveSpec
 from perception_io.errors import InputError
-from perception_io.ros.environment import ros_available
+from perception_io.ros.launching.environment import ros_available
 
 CROSSWALK = [sys.executable, "-c", "from crosswalk_tracker.cli import main; main()"]
 

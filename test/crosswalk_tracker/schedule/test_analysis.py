@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crosswalk_tracker.pipeline.settings import load
 from crosswalk_tracker.schedule.analysis import amdahl, conflicts, predict
 from crosswalk_tracker.schedule.proposal import propose
 from crosswalk_tracker.schedule.table import TYPICAL_MS, Row, check_table
 from crosswalk_tracker.schedule.timeline import timeline
-from crosswalk_tracker.settings import load
 
 RATES = {"camera": 30, "lidar": 10}
 CPUS = {0, 1, 2, 3}

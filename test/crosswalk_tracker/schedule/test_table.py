@@ -1,7 +1,7 @@
 import pytest
 
+from crosswalk_tracker.pipeline.settings import CONFIG, load
 from crosswalk_tracker.schedule.table import Row, camera_stages
-from crosswalk_tracker.settings import CONFIG, load
 from perception_io.errors import InputError
 
 TRACKER = "t: {task: tracker, period_ms: 5}"

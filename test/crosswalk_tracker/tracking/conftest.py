@@ -1,33 +1,21 @@
 import cmath
-import math
+from functools import partial
 
-import numpy as np
 import pytest
 
-from crosswalk_tracker.observation import Detection, Observation, View
-from crosswalk_tracker.tracking.ego import EgoMotion
+from crosswalk_tracker.core.ego import EgoMotion
+from crosswalk_tracker.core.observation import Detection, Observation, View
 from crosswalk_tracker.tracking.settings import TrackerSettings
 from crosswalk_tracker.tracking.tracker import Tracker
-from perception_io.readings import Motion
 
 START_NS = 1_700_000_000 * 10**9
-
-
-def motion_at(stamp_ns, position_m=None, yaw_rad=0.0, velocity_mps=0j, yaw_rate_radps=0.0):
-    pose = None
-    if position_m is not None:
-        cos, sin = math.cos(yaw_rad), math.sin(yaw_rad)
-        x_m, y_m = position_m.real + 500, position_m.imag - 80
-        pose = np.array([[cos, -sin, 0, x_m], [sin, cos, 0, y_m], [0, 0, 1, 3], [0, 0, 0, 1]])
-    linear = np.array([velocity_mps.real, velocity_mps.imag, 0])
-    return Motion(stamp_ns, "odom", "base_link", linear, np.array([0, 0, yaw_rate_radps]), pose)
 
 
 class Street:
     """A vehicle, crossings and ideal sensors, which a test changes between calls to `drive`."""
 
-    def __init__(self, *crossings_m, speed_mps=10.0, front_offset_m=0.0, **settings):
-        self.ego = EgoMotion()
+    def __init__(self, motion, *crossings_m, speed_mps=10.0, front_offset_m=0.0, **settings):
+        self._motion, self.ego = motion, EgoMotion()
         self.tracker = Tracker(TrackerSettings(**settings), self.ego, front_offset_m)
         self.crossings = [(complex(middle_m), 0.0) for middle_m in crossings_m]
         self.speed_mps, self.curvature, self.odometry = speed_mps, 0.0, True
@@ -55,7 +43,7 @@ class Street:
             self.now_ns += 20_000_000
             if self.odometry:
                 twist = complex(self.speed_mps), turn_rad / 0.02
-                self.ego.add(motion_at(self.now_ns, self.position_m, self.yaw_rad, *twist))
+                self.ego.add(self._motion(self.now_ns, self.position_m, self.yaw_rad, *twist))
             if (self.now_ns - START_NS) % (self.period_ms * 10**6) == 0:
                 for name, sense in self.sensors.items():
                     self.tracker.add(sense(name), self.now_ns)
@@ -67,10 +55,5 @@ class Street:
 
 
 @pytest.fixture(name="Street")
-def street_class():
-    return Street
-
-
-@pytest.fixture
-def motion():
-    return motion_at
+def street_class(motion):
+    return partial(Street, motion)

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from crosswalk_tracker.observation import Detection, Observation, View
-from crosswalk_tracker.tracking.ego import EgoMotion
+from crosswalk_tracker.core.ego import EgoMotion
+from crosswalk_tracker.core.observation import Detection, Observation, View
 from crosswalk_tracker.tracking.estimate import LOST
 from crosswalk_tracker.tracking.settings import TrackerSettings
 from crosswalk_tracker.tracking.tracker import Tracker
-from perception_io.readings import Motion
+from perception_io.messages.readings import Motion
 
 S = 10**9
 

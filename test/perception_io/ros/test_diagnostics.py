@@ -1,4 +1,4 @@
-from perception_io.messages import build
+from perception_io.messages.conversion import build
 from perception_io.ros import diagnostics
 from perception_io.ros.diagnostics import Run, Timing
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from perception_io.parameters import load_settings
-from perception_io.scan_files import read_scan
+from perception_io.scans.files import read_scan
+from perception_io.settings.parameters import load_settings
 from spvnas_pipeline import Segmenter, bundled
 from spvnas_pipeline.training.class_map import read_class_map
 from spvnas_pipeline.training.dataset import validation_scans

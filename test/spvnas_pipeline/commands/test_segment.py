@@ -3,11 +3,11 @@ import pytest
 from pypcd4 import PointCloud
 from typer.testing import CliRunner
 
-from perception_io.bag_writer import BagWriter
-from perception_io.bags import Bag
 from perception_io.clouds import cloud_fields, cloud_records
-from perception_io.messages import header
-from perception_io.topics import POINT_CLOUD, TF_MESSAGE
+from perception_io.messages.conversion import header
+from perception_io.messages.topics import POINT_CLOUD, TF_MESSAGE
+from perception_io.recordings.bag_writer import BagWriter
+from perception_io.recordings.bags import Bag
 from spvnas_pipeline import Segmenter
 from spvnas_pipeline.cli import app
 

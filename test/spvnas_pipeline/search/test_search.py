@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from perception_io.errors import InputError
-from perception_io.parameters import load_settings
+from perception_io.settings.parameters import load_settings
 from spvnas_pipeline import Segmenter
 from spvnas_pipeline.models.model_file import save_model
 from spvnas_pipeline.models.preprocessing import prepare

@@ -1,0 +1,1 @@
+"""Tools that never run on a vehicle: the drive generator, scoring, the experiment, training and the demo."""

@@ -1,0 +1,18 @@
+"""One street, complete."""
+
+import numpy as np
+
+from crosswalk_tracker.lab.simulation.ground import build_ground
+from crosswalk_tracker.lab.simulation.markings import lay_markings
+from crosswalk_tracker.lab.simulation.road import Road
+from crosswalk_tracker.lab.simulation.scenery import build_scenery, sun_direction
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
+
+
+class World:
+    def __init__(self, spec: DriveSpec, rng: np.random.Generator) -> None:
+        self.road = Road(spec, rng)
+        to_sun = sun_direction(rng)
+        self.crossings, other_paint = lay_markings(self.road, spec, rng)
+        self.scenery = build_scenery(self.road, self.crossings, spec, to_sun, rng)
+        self.ground = build_ground(self.road, self.crossings, other_paint, self.scenery, spec, to_sun, rng)

@@ -1,0 +1,1 @@
+"""ROS messages to and from arrays and integer nanoseconds, without ROS."""

@@ -1,0 +1,1 @@
+"""Bags and videos, read as one stream of records and written without ROS."""

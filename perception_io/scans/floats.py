@@ -1,0 +1,62 @@
+"""Headerless rows of float32: KITTI has four a point and nuScenes five, and both are called `.bin`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from perception_io.errors import InputError
+from perception_io.limits import check_points
+from perception_io.scans.scan_file import ScanFile
+
+FIELDS = ("x", "y", "z", "intensity", "ring")
+ROW_LENGTHS = range(3, 8)  # The others are recognised only to be refused.
+RUN_FLOATS = 420  # Whole rows of every one of those lengths.
+SAMPLE_RUNS = 16
+
+
+def load(path: Path) -> ScanFile:
+    size = path.stat().st_size
+    check_points(size // (4 * len(FIELDS)))
+    floats = np.fromfile(path, "<f4")
+    columns = _row_length(floats, size, path.name.lower().endswith(".pcd.bin")) if size else 4
+    return ScanFile(floats.view([(name, "<f4") for name in FIELDS[:columns]]))
+
+
+def _row_length(floats: np.ndarray, size: int, is_named_nuscenes: bool) -> int:
+    """The size cannot tell, since one file in four or five divides both ways; the values can."""
+    fitting = [length for length in (4, 5) if size % (4 * length) == 0]
+    if not fitting:
+        raise InputError(f"{size:,} bytes are not whole points of four floats (KITTI) or five (nuScenes)")
+    with np.errstate(invalid="ignore"):
+        sample = np.abs(_sample(floats))
+        if np.mean((sample > 1e18) & (sample < np.inf) | (sample > 0) & (sample < 1e-18)) > 0.05:
+            raise InputError("the values are not float32 coordinates")
+        levels = np.log1p(np.minimum(np.nan_to_num(sample), 1e3))
+    scores = {length: _explained(levels, length) for length in ROW_LENGTHS}
+    chance = 0.02 + 20 / len(levels)
+    likely = [length for length in fitting if scores[length] >= max(scores.values()) - chance]
+    if not likely:
+        length = next(length for length, score in scores.items() if score >= max(scores.values()) - chance)
+        reason = (
+            "the last point is cut off" if length in (4, 5) else "only 4 (KITTI) or 5 (nuScenes) are read"
+        )
+        raise InputError(f"the file seems to have {length} floats a point, but {reason}")
+    if len(likely) > 1:  # Too few points to show a pattern. Coordinates have signs; intensities do not.
+        likely = (
+            [5] if is_named_nuscenes else [length for length in likely if not (floats[3::length] < 0).any()]
+        )
+    if len(likely) != 1:
+        raise InputError("cannot tell four floats a point from five; name it .pcd.bin for five, or use PCD")
+    return likely[0]
+
+
+def _sample(floats: np.ndarray) -> np.ndarray:
+    """Runs from all over the file, which may well begin with a stretch of misses."""
+    runs = floats[: len(floats) // RUN_FLOATS * RUN_FLOATS].reshape(-1, RUN_FLOATS)
+    return runs[:: len(runs) // SAMPLE_RUNS].ravel() if len(runs) >= SAMPLE_RUNS else floats
+
+
+def _explained(levels: np.ndarray, length: int) -> float:
+    """The share of variance that lies between columns. A wrong row length mixes them, and finds none."""
+    rows = levels[: len(levels) // length * length].reshape(-1, length)
+    return float(rows.mean(axis=0).var() / max(levels.var(), 1e-12)) if len(rows) else 0.0
