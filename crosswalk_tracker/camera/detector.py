@@ -29,7 +29,8 @@ from crosswalk_tracker.camera.ground import FRESH_NS, Ground
 from crosswalk_tracker.camera.pyramid import Picture
 from crosswalk_tracker.camera.settings import CameraSettings
 from crosswalk_tracker.camera.view import top_row, view_of
-from crosswalk_tracker.core.observation import Detection, Observation, RoadPlane, View
+from crosswalk_tracker.core.ego import EgoMotion
+from crosswalk_tracker.core.observation import CAMERA_STAGES, Detection, Observation, RoadPlane, View
 from perception_io.errors import InputError
 from perception_io.messages.calibration import CameraModel
 from perception_io.messages.readings import Frame
@@ -76,18 +77,20 @@ def start(
     camera: CameraModel | None = None,
     base_from_camera: np.ndarray | None = None,
     road: RoadPlane | None = None,
-    base_pitch_change_rad: float = 0.0,
+    ego: EgoMotion | None = None,
 ) -> Work:
-    """The work for one frame. The pitch change, nose down, is since `road`, or else against the mean."""
+    """The work for one frame. `road` is a LiDAR's newest plane, and is ignored once it is stale."""
     work = Work(sensor, frame.stamp_ns, settings, frame.pixels, int(SKY_SHARE * len(frame.pixels)))
     if camera is not None and base_from_camera is not None:
         if road and abs(frame.stamp_ns - road.stamp_ns) > FRESH_NS:
             road = None
-        if road and not base_pitch_change_rad:  # Nothing measures how the body has pitched since.
+        since_ns = road.stamp_ns if road else None
+        pitch_change_rad = ego.pitch_change_rad(since_ns, frame.stamp_ns) if ego else 0.0
+        if road and not pitch_change_rad:  # Nothing measures how the body has pitched since.
             pitched_rad = PITCH_RATE_RADPS * (frame.stamp_ns - road.stamp_ns) / 1e9
             road = replace(road, slope_sigma=math.hypot(road.slope_sigma, pitched_rad))
         try:
-            work.ground = Ground.under(camera, base_from_camera, settings, road, base_pitch_change_rad)
+            work.ground = Ground.under(camera, base_from_camera, settings, road, pitch_change_rad)
             work.top_px = top_row(work.ground)
         except InputError as error:
             work.pixels, work.blind_reason = None, str(error)
@@ -155,14 +158,7 @@ def locate(work: Work) -> Work:
     return work
 
 
-STAGES: tuple[Callable[[Work], Work], ...] = (
-    reduce,
-    find_segments,
-    pair_edges,
-    group_stripes,
-    check_groups,
-    locate,
-)
+STAGES: tuple[Callable[[Work], Work], ...] = tuple(globals()[name] for name in CAMERA_STAGES)
 
 
 def finish(work: Work) -> Work:

@@ -6,6 +6,9 @@ Everything is in the base frame at the sensor's stamp: x forward, y left, z up.
 import math
 from dataclasses import dataclass
 
+CAMERA_STAGES = ("reduce", "find_segments", "pair_edges", "group_stripes", "check_groups", "locate")
+"""The steps from a frame to its observation, in order. A schedule may split them among workers."""
+
 
 @dataclass(frozen=True)
 class Detection:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from crosswalk_tracker.camera import detector as camera
-from crosswalk_tracker.camera.ground import FRESH_NS
 from crosswalk_tracker.camera.overlay import draw
 from crosswalk_tracker.core.ego import CREEP_MPS, EgoMotion
 from crosswalk_tracker.core.observation import Observation, RoadPlane
@@ -89,9 +88,7 @@ class CameraTask(DetectorTask):
             lens, mount = self.rig.camera(sensor, width, height), self.rig.base_from(sensor, frame.frame_id)
         except InputError as error:
             return self._blind(frame.stamp_ns, error)
-        road = self.road if self.road and abs(frame.stamp_ns - self.road.stamp_ns) <= FRESH_NS else None
-        pitch_rad = self.ego.pitch_change_rad(road.stamp_ns if road else None, frame.stamp_ns)
-        return camera.start(sensor, frame, self.settings.camera, lens, mount, road, pitch_rad)
+        return camera.start(sensor, frame, self.settings.camera, lens, mount, self.road, self.ego)
 
 
 class LidarTask(DetectorTask):

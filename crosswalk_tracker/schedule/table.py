@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, model_validator
 
+from crosswalk_tracker.core.observation import CAMERA_STAGES
 from perception_io.errors import InputError, unknown_name
 from perception_io.settings.group import Group
 
@@ -71,19 +72,19 @@ class Row(Group):
     def execution_ns(self) -> int:
         if self.execution_ms is not None:
             return round(self.execution_ms * NS_PER_MS)
-        share = len(self.stages) / len(camera_stages()) if self.stages else 1
+        share = len(self.stages) / len(CAMERA_STAGES) if self.stages else 1
         return round(TYPICAL_MS[self.task] * share * NS_PER_MS)
 
     @property
     def first_stage(self) -> int:
         """Index of the first stage that the row runs. Rows that start at 0 take the sensor's messages."""
-        return camera_stages().index(self.stages[0]) if self.stages else 0
+        return CAMERA_STAGES.index(self.stages[0]) if self.stages else 0
 
     @property
     def next_stage(self) -> int | None:
         """Index of the stage that the row hands its work to, or None if the row finishes it."""
         following = self.first_stage + len(self.stages)
-        return following if self.stages and following < len(camera_stages()) else None
+        return following if self.stages and following < len(CAMERA_STAGES) else None
 
     def next_slot_ns(self, now_ns: int) -> int:
         """The earliest start at or after `now_ns`, both counted from the shared epoch."""
@@ -93,13 +94,6 @@ class Row(Group):
 
 
 Table = Mapping[str, Row]
-
-
-def camera_stages() -> list[str]:
-    """Names of the camera detector's stages, in order."""
-    from crosswalk_tracker.camera.detector import STAGES  # slow, and only staged tables need it
-
-    return [stage.__name__ for stage in STAGES]
 
 
 def check_table(table: Table) -> None:
@@ -124,13 +118,12 @@ def check_table(table: Table) -> None:
 
 
 def _check_stage_order(stages: tuple[str, ...]) -> None:
-    known = camera_stages()
     for stage in stages:
-        if stage not in known:
-            raise unknown_name("stage", stage, known)
-    first = known.index(stages[0])
-    if list(stages) != known[first : first + len(stages)]:
-        raise InputError(f"stages must follow each other in the order {', '.join(known)}")
+        if stage not in CAMERA_STAGES:
+            raise unknown_name("stage", stage, CAMERA_STAGES)
+    first = CAMERA_STAGES.index(stages[0])
+    if stages != CAMERA_STAGES[first : first + len(stages)]:
+        raise InputError(f"stages must follow each other in the order {', '.join(CAMERA_STAGES)}")
 
 
 def _check_hand_overs(cameras: Table) -> None:
@@ -138,6 +131,6 @@ def _check_hand_overs(cameras: Table) -> None:
     handed = {(row.sensor, row.next_stage) for row in cameras.values()}
     for name, row in cameras.items():
         if row.next_stage is not None and (row.sensor, row.next_stage) not in taken:
-            raise InputError(f"no row takes over from {name} at stage {camera_stages()[row.next_stage]!r}")
+            raise InputError(f"no row takes over from {name} at stage {CAMERA_STAGES[row.next_stage]!r}")
         if row.first_stage and (row.sensor, row.first_stage) not in handed:
             raise InputError(f"no row hands over to {name} at stage {row.stages[0]!r}")

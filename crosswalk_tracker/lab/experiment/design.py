@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from crosswalk_tracker.core.observation import CAMERA_STAGES
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
-from crosswalk_tracker.schedule.table import Row, camera_stages
+from crosswalk_tracker.schedule.table import Row
 
 ONE, STAGGERED, STAGED = ALLOCATIONS = ("one detector", "three, whole task per core", "three, stage per core")
 CORES = 3
@@ -51,11 +52,10 @@ def table(allocation: str, task_ms: float) -> dict[str, Row]:
     """The paper's tables for a task of this length. Its stages are taken to divide it evenly."""
     third_ms = max(round(task_ms / CORES, 1), 1.0)
     rows = {"tracker": Row(task="tracker", cpu=CORES, period_ms=5)}
-    stages = camera_stages()
     for cpu in range(1 if allocation == ONE else CORES):
         if allocation == STAGED:
-            part = stages[cpu * len(stages) // CORES : (cpu + 1) * len(stages) // CORES]
-            row = Row(task="camera", cpu=cpu, period_ms=third_ms, execution_ms=third_ms, stages=tuple(part))
+            part = CAMERA_STAGES[cpu * len(CAMERA_STAGES) // CORES : (cpu + 1) * len(CAMERA_STAGES) // CORES]
+            row = Row(task="camera", cpu=cpu, period_ms=third_ms, execution_ms=third_ms, stages=part)
         else:
             whole_ms = CORES * third_ms
             row = Row(

@@ -74,17 +74,11 @@ class Road:
         base_from_camera[2, 3] = HEIGHT_M
         return base_from_camera
 
-    def start(self, pixels, mount=None, plane=None, pitch_change_rad=0.0, **settings):
+    def start(self, pixels, mount=None, plane=None, ego=None, **settings):
         lens = CameraModel(WIDTH, HEIGHT, MATRIX, distortion=self.distortion).for_image(*pixels.shape[1::-1])
         mount = self.mount() if mount is None else mount
         return detector.start(
-            "camera",
-            Frame(10**9, "", pixels),
-            CameraSettings(**settings),
-            lens,
-            mount,
-            plane,
-            pitch_change_rad,
+            "camera", Frame(10**9, "", pixels), CameraSettings(**settings), lens, mount, plane, ego
         )
 
     def observe(self, pixels, **given):

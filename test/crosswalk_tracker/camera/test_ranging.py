@@ -2,13 +2,16 @@ import math
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from crosswalk_tracker.camera import detector
 from crosswalk_tracker.camera.settings import CameraSettings
+from crosswalk_tracker.core.ego import EgoMotion
 from crosswalk_tracker.core.observation import RoadPlane
 from crosswalk_tracker.tracking.estimate import ahead_m
 from perception_io.messages.calibration import decode_camera_info
 from perception_io.messages.images import decode_image
+from perception_io.messages.readings import Motion
 from perception_io.messages.topics import CAMERA_INFO, IMAGE_TYPES, TF_MESSAGE
 from perception_io.messages.transforms import StaticTransforms
 from perception_io.recordings.bags import Bag
@@ -46,9 +49,20 @@ def test_camera_that_looks_left(road):
 PITCH_RAD = math.radians(2)
 
 
+def nose_dive(pitch_rad):
+    """Odometry of a vehicle that is level for 2 s, until the frame."""
+    ego = EgoMotion()
+    for stamp_ns in range(-(10**9), 10**9 + 1, 10**7):
+        pose = np.eye(4)
+        pose[:3, :3] = Rotation.from_euler("y", pitch_rad * (stamp_ns == 10**9)).as_matrix()
+        pose[0, 3] = 5 + stamp_ns / 1e9
+        ego.add(Motion(stamp_ns, "odom", "base_link", np.zeros(3), np.zeros(3), pose))
+    return ego
+
+
 @pytest.mark.parametrize(
     "given",
-    [{"pitch_change_rad": PITCH_RAD}, {"plane": RoadPlane(10**9, 0, math.tan(PITCH_RAD), 0, 0.001)}],
+    [{"ego": nose_dive(PITCH_RAD)}, {"plane": RoadPlane(10**9, 0, math.tan(PITCH_RAD), 0, 0.001)}],
     ids=["odometry", "LiDAR"],
 )
 def test_nose_dive_that_another_sensor_measures(road, given):

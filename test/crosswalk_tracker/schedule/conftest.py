@@ -1,6 +1,7 @@
 import pytest
 
-from crosswalk_tracker.schedule.table import Row, camera_stages
+from crosswalk_tracker.core.observation import CAMERA_STAGES
+from crosswalk_tracker.schedule.table import Row
 
 
 @pytest.fixture
@@ -23,6 +24,6 @@ def whole_tasks(table):
 
 @pytest.fixture
 def staged(table):
-    stages = camera_stages()
+    stages = CAMERA_STAGES
     parts = stages[:1], stages[1:2], stages[2:]
     return table(*({"cpu": cpu, "period_ms": 5, "execution_ms": 5, "stages": parts[cpu]} for cpu in range(3)))

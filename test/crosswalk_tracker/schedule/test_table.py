@@ -1,12 +1,13 @@
 import pytest
 
+from crosswalk_tracker.core.observation import CAMERA_STAGES
 from crosswalk_tracker.pipeline.settings import CONFIG, load
-from crosswalk_tracker.schedule.table import Row, camera_stages
+from crosswalk_tracker.schedule.table import Row
 from perception_io.errors import InputError
 
 TRACKER = "t: {task: tracker, period_ms: 5}"
 CAMERA = "c: {task: camera, trigger: event}"
-FIRST, SECOND, *_, LAST = camera_stages()
+FIRST, SECOND, *_, LAST = CAMERA_STAGES
 
 
 @pytest.fixture
