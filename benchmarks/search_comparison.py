@@ -19,9 +19,9 @@ from spvnas_pipeline.models.loading import load_model
 from spvnas_pipeline.search.measures import latency_ms
 from spvnas_pipeline.search.run import search, split
 from spvnas_pipeline.training.class_map import read_class_map
-from spvnas_pipeline.training.dataset import evenly, training_scans, validation_scans
-from spvnas_pipeline.training.evaluation import score
-from spvnas_pipeline.training.run import train
+from spvnas_pipeline.training.data.dataset import evenly, training_scans, validation_scans
+from spvnas_pipeline.training.loop.run import train
+from spvnas_pipeline.training.scoring.evaluation import score
 from spvnas_pipeline.training.settings import Recipe
 
 RECIPE = Path(__file__).with_suffix(".yaml")

@@ -16,11 +16,11 @@ import torch
 from perception_io.settings.parameters import load_settings
 from spvnas_pipeline import bundled
 from spvnas_pipeline.training.class_map import read_class_map
-from spvnas_pipeline.training.dataset import evenly, training_scans
-from spvnas_pipeline.training.processes import Processes
-from spvnas_pipeline.training.scenes import Scenes
+from spvnas_pipeline.training.data.dataset import evenly, training_scans
+from spvnas_pipeline.training.data.scenes import Scenes
+from spvnas_pipeline.training.loop.processes import Processes
+from spvnas_pipeline.training.loop.trainer import Trainer
 from spvnas_pipeline.training.settings import Recipe
-from spvnas_pipeline.training.trainer import Trainer
 
 STEPS = 5
 

@@ -10,15 +10,15 @@ import numpy as np
 from perception_io.errors import InputError, unknown_name
 from perception_io.system import usable_cpus
 from spvnas_pipeline.models.classes import UNLABELLED_COLOUR
-from spvnas_pipeline.models.cost import count_macs
-from spvnas_pipeline.models.fused import FusedNetwork
+from spvnas_pipeline.models.execution.cost import count_macs
+from spvnas_pipeline.models.execution.fused import FusedNetwork
+from spvnas_pipeline.models.inputs.preprocessing import Sample, prepare
 from spvnas_pipeline.models.loading import load_model
 from spvnas_pipeline.models.model_file import Model
-from spvnas_pipeline.models.preprocessing import Sample, prepare
 from spvnas_pipeline.settings import Precision, SegmentationSettings
-from spvnas_pipeline.sparse.cpu.decisions import decide
-from spvnas_pipeline.sparse.cpu.runtime import Workers
-from spvnas_pipeline.sparse.cpu.target import HOST
+from spvnas_pipeline.sparse.cpu.hardware.processor import HOST
+from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
+from spvnas_pipeline.sparse.cpu.softmax import decide
 
 MAX_DEFAULT_THREADS = 8
 """The coarsest level of a scan has about this many blocks of work."""
@@ -53,7 +53,7 @@ class Segmenter:
             self.precision = HOST.automatic_precision if precision == "auto" else precision
             self._network = FusedNetwork(self.model, self.precision, self.workers)
         elif precision in ("auto", "fp32"):
-            from spvnas_pipeline.models.network import evaluator
+            from spvnas_pipeline.models.execution.network import evaluator
 
             self.precision, self._network = "fp32", evaluator(self.model, backend, self.device)
         else:
@@ -108,6 +108,6 @@ def _automatic_device(precision: str, backend: str) -> str:
     is_equipped = any(map(Path.exists, GPU_DRIVER_NODES)) and find_spec("torch") and find_spec("triton")
     if not is_equipped or backend != "native" or precision not in ("auto", "fp32"):
         return "cpu"
-    from spvnas_pipeline.sparse.engines import passes_self_check
+    from spvnas_pipeline.sparse.backends import passes_self_check
 
     return "cuda" if passes_self_check("cuda") else "cpu"

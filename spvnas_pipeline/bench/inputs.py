@@ -4,8 +4,8 @@ import numpy as np
 
 from spvnas_pipeline.models.architecture import Architecture, spvcnn
 from spvnas_pipeline.models.classes import SEMANTIC_KITTI
+from spvnas_pipeline.models.inputs.preprocessing import Preprocessing
 from spvnas_pipeline.models.model_file import Model
-from spvnas_pipeline.models.preprocessing import Preprocessing
 from spvnas_pipeline.models.wiring import weight_shapes
 
 TYPICAL_NEIGHBOURS = 6

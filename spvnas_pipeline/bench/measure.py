@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from spvnas_pipeline.models.fused import FusedNetwork
-from spvnas_pipeline.models.preprocessing import prepare
+from spvnas_pipeline.models.execution.fused import FusedNetwork
+from spvnas_pipeline.models.inputs.preprocessing import prepare
 from spvnas_pipeline.segmenter import Segmenter
-from spvnas_pipeline.sparse.cpu.decisions import decide
+from spvnas_pipeline.sparse.cpu.hardware.packing import pack_kernel
+from spvnas_pipeline.sparse.cpu.hardware.processor import FORMATS, HOST, LANES
+from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers, zeros
 from spvnas_pipeline.sparse.cpu.layer import Rows, run_layer
 from spvnas_pipeline.sparse.cpu.maps import BLOCK, Pairs, identity_pairs
-from spvnas_pipeline.sparse.cpu.packing import pack_kernel
-from spvnas_pipeline.sparse.cpu.runtime import Workers, zeros
-from spvnas_pipeline.sparse.cpu.target import FORMATS, HOST, LANES
+from spvnas_pipeline.sparse.cpu.softmax import decide
 
 STAGES = {
     "voxelise": ("prepare", "voxelize", "coarsen"),

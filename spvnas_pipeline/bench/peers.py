@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from spvnas_pipeline.models.folding import folded_layers
+from spvnas_pipeline.models.execution.folding import folded_layers
+from spvnas_pipeline.models.execution.network import evaluator
+from spvnas_pipeline.models.inputs.preprocessing import Sample, prepare
 from spvnas_pipeline.models.model_file import Model
-from spvnas_pipeline.models.network import evaluator
-from spvnas_pipeline.models.preprocessing import Sample, prepare
 from spvnas_pipeline.models.wiring import Layer, Shortcut, layer_shapes, run_network, weight_shapes
 
 

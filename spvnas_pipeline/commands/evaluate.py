@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from spvnas_pipeline.commands.recipe_options import Data, Overrides, Params
+from spvnas_pipeline.commands.options import Data, Overrides, Params
 
 
 def evaluate(
@@ -23,9 +23,9 @@ def evaluate(
     from perception_io.errors import InputError
     from perception_io.settings.parameters import load_settings
     from spvnas_pipeline.segmenter import Segmenter
-    from spvnas_pipeline.training import evaluation
     from spvnas_pipeline.training.class_map import read_class_map
-    from spvnas_pipeline.training.dataset import validation_scans
+    from spvnas_pipeline.training.data.dataset import validation_scans
+    from spvnas_pipeline.training.scoring import evaluation
     from spvnas_pipeline.training.settings import Recipe
 
     recipe = load_settings(Recipe, params or [], overrides or [])

@@ -1,6 +1,6 @@
 """`spvnas search`"""
 
-from spvnas_pipeline.commands.recipe_options import Data, Overrides, Params, Run
+from spvnas_pipeline.commands.options import Data, Overrides, Params, Run
 
 
 def search(data: Data, out: Run, params: Params = None, overrides: Overrides = None) -> None:

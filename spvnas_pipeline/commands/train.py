@@ -1,6 +1,6 @@
 """`spvnas train`"""
 
-from spvnas_pipeline.commands.recipe_options import Data, Overrides, Params, Run
+from spvnas_pipeline.commands.options import Data, Overrides, Params, Run
 
 
 def train(data: Data, out: Run, params: Params = None, overrides: Overrides = None) -> None:
@@ -9,6 +9,6 @@ def train(data: Data, out: Run, params: Params = None, overrides: Overrides = No
     from spvnas_pipeline.training.settings import Recipe
 
     recipe = load_settings(Recipe, params or [], overrides or [])
-    from spvnas_pipeline.training import run
+    from spvnas_pipeline.training.loop import run
 
     run.train(data, recipe, out)

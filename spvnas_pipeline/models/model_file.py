@@ -13,7 +13,7 @@ from perception_io.outputs import replacing
 from perception_io.settings.group import Group
 from spvnas_pipeline.models.architecture import Architecture
 from spvnas_pipeline.models.classes import SemanticClass
-from spvnas_pipeline.models.preprocessing import Preprocessing
+from spvnas_pipeline.models.inputs.preprocessing import Preprocessing
 from spvnas_pipeline.models.wiring import weight_shapes
 
 FORMAT_VERSION = "1"

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from perception_io.errors import InputError
 from spvnas_pipeline.models.architecture import Architecture, Stage, spvcnn
 from spvnas_pipeline.models.classes import SEMANTIC_KITTI, numbered_classes
+from spvnas_pipeline.models.inputs.preprocessing import Preprocessing
 from spvnas_pipeline.models.model_file import Model, check_weight, invalid
-from spvnas_pipeline.models.preprocessing import Preprocessing
 from spvnas_pipeline.models.wiring import CLASSIFIER, NORM_PARTS, layer_shapes
 
 CONFIG, CHECKPOINT = "net.config", "init"

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from spvnas_pipeline.models.inputs.preprocessing import Sample
 from spvnas_pipeline.models.model_file import Model
-from spvnas_pipeline.models.preprocessing import Sample
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.training.class_map import ClassMap
-from spvnas_pipeline.training.evaluation import score
-from spvnas_pipeline.training.trainer import recalibrated
+from spvnas_pipeline.training.loop.trainer import recalibrated
+from spvnas_pipeline.training.scoring.evaluation import score
 
 TIMED_RUNS = 4
 """The fastest counts. The first also warms the caches."""

@@ -14,14 +14,14 @@ from spvnas_pipeline.search.evolution import Candidate, Proposer, best_first
 from spvnas_pipeline.search.measures import Trial, gmacs, latency_ms, trial_miou
 from spvnas_pipeline.search.results import write_results
 from spvnas_pipeline.search.space import Genome, Space
-from spvnas_pipeline.training.checkpoints import Checkpoint, identity_of
 from spvnas_pipeline.training.class_map import read_class_map
-from spvnas_pipeline.training.dataset import LabelledScan, evenly, select, training_scans
-from spvnas_pipeline.training.processes import joined_processes
-from spvnas_pipeline.training.run import CALIBRATION_SCENES, fit
-from spvnas_pipeline.training.scenes import Scenes
+from spvnas_pipeline.training.data.dataset import LabelledScan, evenly, select, training_scans
+from spvnas_pipeline.training.data.scenes import Scenes
+from spvnas_pipeline.training.loop.checkpoints import Checkpoint, identity_of
+from spvnas_pipeline.training.loop.processes import joined_processes
+from spvnas_pipeline.training.loop.run import CALIBRATION_SCENES, fit
+from spvnas_pipeline.training.loop.trainer import Trainer, recalibrated
 from spvnas_pipeline.training.settings import Recipe
-from spvnas_pipeline.training.trainer import Trainer, recalibrated
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from perception_io.errors import InputError, unknown_name
-from spvnas_pipeline.sparse.grid import MAX_KERNEL_SIZE, MAX_STRIDE
+from spvnas_pipeline.sparse.core.grid import MAX_KERNEL_SIZE, MAX_STRIDE
 from spvnas_pipeline.sparse.tensor import SparseTensor, Voxels, engine_of, find_voxels
 
 Reduction = Literal["mean", "max"]

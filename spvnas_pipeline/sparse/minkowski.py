@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from perception_io.errors import InputError
-from spvnas_pipeline.sparse.reference import ReferenceEngine, Weights
+from spvnas_pipeline.sparse.core.reference import ReferenceEngine, Weights
 
 vars(collections).setdefault("Sequence", collections.abc.Sequence)  # Where it was before Python 3.10.
 try:

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from perception_io.errors import InputError
-from spvnas_pipeline.sparse.engines import engine_for
-from spvnas_pipeline.sparse.grid import MAX_BATCH, MAX_COORDINATE, MAX_STRIDE, Grid, unpack
-from spvnas_pipeline.sparse.reference import ReferenceEngine
+from spvnas_pipeline.sparse.backends import engine_for
+from spvnas_pipeline.sparse.core.grid import MAX_BATCH, MAX_COORDINATE, MAX_STRIDE, Grid, unpack
+from spvnas_pipeline.sparse.core.reference import ReferenceEngine
 
 
 def engine_of(features: Tensor) -> Any:

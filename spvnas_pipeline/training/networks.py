@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from spvnas_pipeline.models.adaptation import FEATURE_COUNT
 from spvnas_pipeline.models.architecture import Architecture, Stage
+from spvnas_pipeline.models.inputs.adaptation import FEATURE_COUNT
+from spvnas_pipeline.models.inputs.preprocessing import Preprocessing
 from spvnas_pipeline.models.model_file import Model
-from spvnas_pipeline.models.preprocessing import Preprocessing
 from spvnas_pipeline.training.class_map import ClassMap
 from spvnas_pipeline.training.settings import STAGES, NetworkSettings
 

@@ -80,7 +80,7 @@ def odd_model():
     """Random weights in an SPVNAS whose widths fill no vector, with voxels of 40 cm around points of 20."""
     from spvnas_pipeline.bench.inputs import random_model
     from spvnas_pipeline.models.architecture import Architecture, Stage
-    from spvnas_pipeline.models.preprocessing import Preprocessing
+    from spvnas_pipeline.models.inputs.preprocessing import Preprocessing
 
     def stages(*widths):
         return tuple(Stage(transition=w - 3, middles=(w + 5, 7)[: 1 + w % 2], width=w) for w in widths)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spvnas_pipeline.sparse.cpu.grids import unsigned
+from spvnas_pipeline.sparse.cpu.hardware.processor import LANES
+from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers, empty, jobs_from, kernel, zeros
+from spvnas_pipeline.sparse.cpu.hardware.vectors import load, maximum, store
 from spvnas_pipeline.sparse.cpu.maps import BLOCK, ROW_MASK, Pairs, block_count
-from spvnas_pipeline.sparse.cpu.runtime import Workers, empty, jobs_from, kernel, zeros
-from spvnas_pipeline.sparse.cpu.target import LANES
-from spvnas_pipeline.sparse.cpu.vectors import load, maximum, store
 
 CORNERS = 8
 

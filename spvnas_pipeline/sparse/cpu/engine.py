@@ -12,16 +12,16 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from spvnas_pipeline.sparse.core.grid import NORM_EPSILON
+from spvnas_pipeline.sparse.core.reference import Norm
 from spvnas_pipeline.sparse.cpu import gradients
 from spvnas_pipeline.sparse.cpu.blends import Blend, group_maxima
+from spvnas_pipeline.sparse.cpu.hardware.packing import pack_kernel
+from spvnas_pipeline.sparse.cpu.hardware.processor import padded
+from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
 from spvnas_pipeline.sparse.cpu.layer import Rows, blend_rows, padded_copy, run_layer
 from spvnas_pipeline.sparse.cpu.mapper import CpuMapper, KernelMap
 from spvnas_pipeline.sparse.cpu.maps import Pairs, identity_pairs
-from spvnas_pipeline.sparse.cpu.packing import pack_kernel
-from spvnas_pipeline.sparse.cpu.runtime import Workers
-from spvnas_pipeline.sparse.cpu.target import padded
-from spvnas_pipeline.sparse.grid import NORM_EPSILON
-from spvnas_pipeline.sparse.reference import Norm
 
 
 class CpuEngine(CpuMapper):

@@ -6,12 +6,21 @@ Sums over rows are split into one fixed part per thread, so that a run can be re
 import numpy as np
 
 from spvnas_pipeline.sparse.cpu.blends import Blend
+from spvnas_pipeline.sparse.cpu.hardware.packing import panel_edges
+from spvnas_pipeline.sparse.cpu.hardware.processor import LANES
+from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers, empty, jobs_from, kernel, zeros
+from spvnas_pipeline.sparse.cpu.hardware.tiles import correlate
+from spvnas_pipeline.sparse.cpu.hardware.vectors import (
+    add,
+    fma,
+    load,
+    maximum,
+    splat,
+    store,
+    times,
+    where_above,
+)
 from spvnas_pipeline.sparse.cpu.maps import BLOCK, ROW_MASK, Pairs, block_count
-from spvnas_pipeline.sparse.cpu.packing import panel_edges
-from spvnas_pipeline.sparse.cpu.runtime import Workers, empty, jobs_from, kernel, zeros
-from spvnas_pipeline.sparse.cpu.target import LANES
-from spvnas_pipeline.sparse.cpu.tiles import correlate
-from spvnas_pipeline.sparse.cpu.vectors import add, fma, load, maximum, splat, store, times, where_above
 
 Array = np.ndarray
 PAIRS_AT_ONCE = 64

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spvnas_pipeline.sparse.cpu.runtime import empty, kernel
-from spvnas_pipeline.sparse.grid import AXIS_BITS, AXIS_MASK, AXIS_ZERO, stride_mask
+from spvnas_pipeline.sparse.core.grid import AXIS_BITS, AXIS_MASK, AXIS_ZERO, stride_mask
+from spvnas_pipeline.sparse.cpu.hardware.runtime import empty, kernel
 
 unsigned = np.uint64  # An unsigned index spares Numba's test for counting from the end.
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from spvnas_pipeline.sparse.cpu.blends import Blend
 from spvnas_pipeline.sparse.cpu.grids import unsigned
+from spvnas_pipeline.sparse.cpu.hardware.packing import Packed, panel_edges
+from spvnas_pipeline.sparse.cpu.hardware.processor import FORMATS, LANES, PRECISION_OF, padded
+from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers, empty, jobs_from, kernel
+from spvnas_pipeline.sparse.cpu.hardware.tiles import multiply
+from spvnas_pipeline.sparse.cpu.hardware.vectors import fma, largest, load, maximum, splat, store, times
 from spvnas_pipeline.sparse.cpu.maps import BLOCK, ROW_MASK, Pairs, block_count
-from spvnas_pipeline.sparse.cpu.packing import Packed, panel_edges
-from spvnas_pipeline.sparse.cpu.runtime import Workers, empty, jobs_from, kernel
-from spvnas_pipeline.sparse.cpu.target import FORMATS, LANES, PRECISION_OF, padded
-from spvnas_pipeline.sparse.cpu.tiles import multiply
-from spvnas_pipeline.sparse.cpu.vectors import fma, largest, load, maximum, splat, store, times
 
 MAX_TERMS = 3
 """A residual block's last convolution, plus its shortcut from two joined inputs."""

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from spvnas_pipeline.sparse.core.grid import Grid, kernel_steps
 from spvnas_pipeline.sparse.cpu.blends import Blend, mean_blend, trilinear_blend
 from spvnas_pipeline.sparse.cpu.grids import distinct, position_keys
+from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
 from spvnas_pipeline.sparse.cpu.maps import Pairs, find_pairs
-from spvnas_pipeline.sparse.cpu.runtime import Workers
-from spvnas_pipeline.sparse.grid import Grid, kernel_steps
 
 
 class KernelMap:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spvnas_pipeline.sparse.cpu.grids import unsigned
-from spvnas_pipeline.sparse.cpu.runtime import Workers, claim, empty, jobs_from, kernel
-from spvnas_pipeline.sparse.cpu.vectors import KEYS_AT_ONCE, count_below
+from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers, claim, empty, jobs_from, kernel
+from spvnas_pipeline.sparse.cpu.hardware.vectors import KEYS_AT_ONCE, count_below
 
 BLOCK = 504
 """Target rows that a thread takes at a time: whole tiles, with sums that stay in the level 2 cache."""

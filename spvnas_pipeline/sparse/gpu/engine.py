@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from triton import cdiv, next_power_of_2
 
+from spvnas_pipeline.sparse.core.reference import ReferenceEngine, Table
 from spvnas_pipeline.sparse.gpu import kernels
-from spvnas_pipeline.sparse.reference import ReferenceEngine, Table
 
 TILE_ROWS = 64
 ROWS_PER_PART, MAX_PARTS = 2048, 32

@@ -9,9 +9,9 @@ from perception_io.scans.files import read_scan
 from perception_io.settings.parameters import load_settings
 from spvnas_pipeline import Segmenter, bundled
 from spvnas_pipeline.training.class_map import read_class_map
-from spvnas_pipeline.training.dataset import validation_scans
-from spvnas_pipeline.training.evaluation import score
+from spvnas_pipeline.training.data.dataset import validation_scans
 from spvnas_pipeline.training.networks import architecture_of, preprocessing_of
+from spvnas_pipeline.training.scoring.evaluation import score
 from spvnas_pipeline.training.settings import DataSettings, Recipe
 
 FOLDER = Path(bundled.__file__).parent

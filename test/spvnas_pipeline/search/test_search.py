@@ -11,17 +11,17 @@ import torch
 from perception_io.errors import InputError
 from perception_io.settings.parameters import load_settings
 from spvnas_pipeline import Segmenter
+from spvnas_pipeline.models.inputs.preprocessing import prepare
 from spvnas_pipeline.models.model_file import save_model
-from spvnas_pipeline.models.preprocessing import prepare
 from spvnas_pipeline.search import run
 from spvnas_pipeline.search.space import Space
 from spvnas_pipeline.training.class_map import read_class_map
-from spvnas_pipeline.training.dataset import training_scans
+from spvnas_pipeline.training.data.dataset import training_scans
+from spvnas_pipeline.training.data.scenes import Scenes
+from spvnas_pipeline.training.loop.processes import Processes
+from spvnas_pipeline.training.loop.trainer import Trainer, recalibrated
 from spvnas_pipeline.training.networks import architecture_of
-from spvnas_pipeline.training.processes import Processes
-from spvnas_pipeline.training.scenes import Scenes
 from spvnas_pipeline.training.settings import Recipe
-from spvnas_pipeline.training.trainer import Trainer, recalibrated
 
 KITTI = read_class_map("semantickitti")
 LIMIT = "search.max_gmacs=0.06"

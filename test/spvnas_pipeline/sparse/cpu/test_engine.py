@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from spvnas_pipeline.sparse.core.reference import Norm, ReferenceEngine
 from spvnas_pipeline.sparse.cpu.engine import CpuEngine
-from spvnas_pipeline.sparse.reference import Norm, ReferenceEngine
 
 
 @pytest.mark.parametrize("momentum", [None, 0.1], ids=["running statistics", "batch statistics"])

@@ -3,13 +3,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spvnas_pipeline.sparse.core.grid import MAX_BATCH, MAX_COORDINATE, pack, stride_mask, unpack
+from spvnas_pipeline.sparse.core.reference import ReferenceEngine
+from spvnas_pipeline.sparse.core.voxels import Pyramid
 from spvnas_pipeline.sparse.cpu.grids import distinct
+from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
 from spvnas_pipeline.sparse.cpu.mapper import CpuMapper
 from spvnas_pipeline.sparse.cpu.maps import ROW_MASK
-from spvnas_pipeline.sparse.cpu.runtime import Workers
-from spvnas_pipeline.sparse.grid import MAX_BATCH, MAX_COORDINATE, pack, stride_mask, unpack
-from spvnas_pipeline.sparse.pyramid import Pyramid
-from spvnas_pipeline.sparse.reference import ReferenceEngine
 
 
 @st.composite

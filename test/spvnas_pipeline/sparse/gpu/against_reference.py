@@ -8,10 +8,10 @@ from unittest import mock
 
 import torch
 
-from spvnas_pipeline.sparse import engines
+from spvnas_pipeline.sparse import backends as engines
+from spvnas_pipeline.sparse.core.reference import ReferenceEngine
+from spvnas_pipeline.sparse.core.voxels import Pyramid
 from spvnas_pipeline.sparse.gpu import engine as gpu
-from spvnas_pipeline.sparse.pyramid import Pyramid
-from spvnas_pipeline.sparse.reference import ReferenceEngine
 
 
 def values_and_gradients(engine, device, points, source, target, size, depths, width):

@@ -1,0 +1,1 @@
+"""From a scan to the positions and features that a network reads."""

@@ -1,0 +1,1 @@
+"""What all engines share: voxel keys, the interface, the cache of maps and the PyTorch reference."""

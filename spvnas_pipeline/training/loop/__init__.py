@@ -1,0 +1,1 @@
+"""The training loop, with its loss, optimiser, checkpoints and distributed processes."""

@@ -1,0 +1,1 @@
+"""IoU of a model on labelled scans."""
