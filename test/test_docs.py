@@ -22,7 +22,7 @@ from spvnas_pipeline import cli as spvnas
 from spvnas_pipeline.training.class_map import read_class_map
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("[cs]*/*/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("[cs]*/**/*.md"))]
 APPS = {"crosswalk": crosswalk.app, "spvnas": spvnas.app}
 
 

@@ -1,1 +1,1 @@
-"""The camera detector: edge pairs, repeated stripes, a check, and metres."""
+"""The camera detector: it finds stripes, classifies them, and puts them on the road in metres."""

@@ -11,34 +11,24 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
-from crosswalk_tracker.camera import (
-    check,
-    crossing,
-    features,
-    groups,
-    health,
-    joining,
-    pitch,
-    ranging,
-    segments,
-    stripes,
-)
-from crosswalk_tracker.camera.check import Check
-from crosswalk_tracker.camera.crossing import Crosswalk
-from crosswalk_tracker.camera.ground import FRESH_NS, Ground
-from crosswalk_tracker.camera.pyramid import Picture
+from crosswalk_tracker.camera.classifier import features, network
+from crosswalk_tracker.camera.classifier.network import Classifier
+from crosswalk_tracker.camera.road import health, pitch, ranging
+from crosswalk_tracker.camera.road.ground import Ground
+from crosswalk_tracker.camera.road.view import top_row, view_of
 from crosswalk_tracker.camera.settings import CameraSettings
-from crosswalk_tracker.camera.view import top_row, view_of
+from crosswalk_tracker.camera.stripes import crossing, groups, joining, pairs, segments
+from crosswalk_tracker.camera.stripes.crossing import Crosswalk
+from crosswalk_tracker.camera.stripes.picture import Picture
 from crosswalk_tracker.core.ego import EgoMotion
 from crosswalk_tracker.core.observation import CAMERA_STAGES, Detection, Observation, RoadPlane, View
 from perception_io.errors import InputError
 from perception_io.messages.calibration import CameraModel
 from perception_io.messages.readings import Frame
 
-SKY_SHARE = 0.25
-"""Without a calibration, this much of the image, from the top, is taken to hold no road."""
-PITCH_RATE_RADPS = 0.05
-"""Half a degree at a body's 1 Hz."""
+SKY_SHARE = 0.25  # Without a calibration, this much of the image, from the top, is taken to hold no road.
+FRESH_NS = 300_000_000  # A LiDAR's plane serves for three scans; after that the vehicle is on other road.
+PITCH_RATE_RADPS = 0.05  # Assumed where odometry does not measure it: half a degree at a body's 1 Hz.
 
 
 @dataclass
@@ -53,12 +43,12 @@ class Work:
     """Rows above this show no road."""
     ground: Ground | None = None
     """None without a calibration: crossings are then found in pixels only."""
-    check: Check | None = None
+    classifier: Classifier | None = None
     """Replaces the one that the settings name."""
     blind_reason: str = ""
     picture: Picture | None = None
     edges: list[segments.Segments] = field(default_factory=list)
-    stripes: np.ndarray = field(default_factory=lambda: np.empty(0, stripes.STRIPE))
+    stripes: np.ndarray = field(default_factory=lambda: np.empty(0, pairs.STRIPE))
     bars: np.ndarray = field(default_factory=lambda: np.empty(0, groups.BAR))
     crosswalks: list[Crosswalk] = field(default_factory=list)
     detections: list[Detection] = field(default_factory=list)
@@ -82,19 +72,27 @@ def start(
     """The work for one frame. `road` is a LiDAR's newest plane, and is ignored once it is stale."""
     work = Work(sensor, frame.stamp_ns, settings, frame.pixels, int(SKY_SHARE * len(frame.pixels)))
     if camera is not None and base_from_camera is not None:
-        if road and abs(frame.stamp_ns - road.stamp_ns) > FRESH_NS:
-            road = None
-        since_ns = road.stamp_ns if road else None
-        pitch_change_rad = ego.pitch_change_rad(since_ns, frame.stamp_ns) if ego else 0.0
-        if road and not pitch_change_rad:  # Nothing measures how the body has pitched since.
-            pitched_rad = PITCH_RATE_RADPS * (frame.stamp_ns - road.stamp_ns) / 1e9
-            road = replace(road, slope_sigma=math.hypot(road.slope_sigma, pitched_rad))
+        road, pitch_change_rad = _road_ahead(frame.stamp_ns, settings, road, ego)
+        mount_sigma_rad = math.radians(settings.mount_sigma_deg)
         try:
-            work.ground = Ground.under(camera, base_from_camera, settings, road, pitch_change_rad)
+            work.ground = Ground.under(camera, base_from_camera, mount_sigma_rad, road, pitch_change_rad)
             work.top_px = top_row(work.ground)
         except InputError as error:
             work.pixels, work.blind_reason = None, str(error)
     return work
+
+
+def _road_ahead(
+    stamp_ns: int, settings: CameraSettings, road: RoadPlane | None, ego: EgoMotion | None
+) -> tuple[RoadPlane, float]:
+    """A LiDAR's fresh plane, or else the base frame's z = 0, and how far the nose has dipped against it."""
+    if road is None or abs(stamp_ns - road.stamp_ns) > FRESH_NS:
+        level = RoadPlane(stamp_ns, 0.0, 0.0, 0.0, math.radians(settings.pitch_sigma_deg))
+        return level, ego.pitch_change_rad(None, stamp_ns) if ego else 0.0
+    if ego and (pitch_change_rad := ego.pitch_change_rad(road.stamp_ns, stamp_ns)):
+        return road, pitch_change_rad
+    unmeasured_rad = PITCH_RATE_RADPS * (stamp_ns - road.stamp_ns) / 1e9
+    return replace(road, slope_sigma=math.hypot(road.slope_sigma, unmeasured_rad)), 0.0
 
 
 def reduce(work: Work) -> Work:
@@ -117,7 +115,7 @@ def find_segments(work: Work) -> Work:
 def pair_edges(work: Work) -> Work:
     """Pair rising with falling edges."""
     if work.picture:
-        work.stripes, work.edges = stripes.pair(work.edges, work.picture.aspect), []
+        work.stripes, work.edges = pairs.pair(work.edges, work.picture.aspect), []
     return work
 
 
@@ -132,11 +130,11 @@ def check_groups(work: Work) -> Work:
     """Keep the groups that look like a crossing, once each."""
     if not work.picture or not len(work.bars):
         return work
-    learned = work.check or check.load(work.settings.check)
-    scores = learned.scores(features.describe(work.bars, work.picture))
+    classifier = work.classifier or network.load(work.settings.check)
+    scores = classifier.scores(features.describe(work.bars, work.picture))
     crossings = joining.join(work.bars, scores, work.settings.min_score)
     measured = (crossing.measure(bars, work.picture, score) for bars, score in crossings)
-    work.crosswalks = [crosswalk for crosswalk in measured if crosswalk.fan > stripes.MIN_FAN]
+    work.crosswalks = [crosswalk for crosswalk in measured if crosswalk.fan > pairs.MIN_FAN]
     return work
 
 
@@ -170,4 +168,4 @@ def warm_up() -> None:
     """Compile or load the kernels, so that the first frame is as fast as the rest."""
     stripes_px = np.tile(np.repeat(np.array([60, 200], np.uint8), 8), (48, 4))
     finish(start("", Frame(0, "", stripes_px), CameraSettings()))
-    check.load()
+    network.load()

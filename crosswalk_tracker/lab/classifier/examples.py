@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from crosswalk_tracker.camera import detector, features
-from crosswalk_tracker.camera.pyramid import Picture
+from crosswalk_tracker.camera import detector
+from crosswalk_tracker.camera.classifier import features
 from crosswalk_tracker.camera.settings import CameraSettings
+from crosswalk_tracker.camera.stripes.picture import Picture
 from crosswalk_tracker.lab.evaluation.labels import Label, mask
 
 TRUE_WEIGHT = 2.0

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from crosswalk_tracker.camera.check import Check
+from crosswalk_tracker.camera.classifier.network import Classifier
 
 UNITS = 12
 NETWORKS = 3
@@ -13,7 +13,7 @@ DECAY = 2.5e-3
 ITERATIONS = 120
 
 
-def fit(features: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Check:
+def fit(features: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Classifier:
     """Minimise the weighted cross-entropy. The result takes features as they are, unscaled."""
     mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
     inputs = np.column_stack([(features - mean) / spread, np.ones(len(features))]).astype(np.float32)
@@ -21,7 +21,9 @@ def fit(features: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Check:
     hidden = np.hstack([hidden for hidden, _ in networks])
     outputs = np.array([output for _, output in networks]) / NETWORKS
     scaled = hidden[:-1] / spread[:, None]
-    return Check(scaled, hidden[-1] - mean @ scaled, outputs[:, :-1].ravel(), np.array(outputs[:, -1].sum()))
+    return Classifier(
+        scaled, hidden[-1] - mean @ scaled, outputs[:, :-1].ravel(), np.array(outputs[:, -1].sum())
+    )
 
 
 def _fit_one(

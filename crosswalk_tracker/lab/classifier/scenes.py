@@ -8,8 +8,8 @@ import numpy as np
 
 from crosswalk_tracker.lab.evaluation.labels import Label
 from crosswalk_tracker.lab.simulation.drive import Drive
-from crosswalk_tracker.lab.simulation.markings import arrow, bar, lettering
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.street.markings import arrow, bar, lettering
 from perception_io.messages.calibration import CameraModel
 from perception_io.messages.transforms import OPTICAL, pose_matrix
 

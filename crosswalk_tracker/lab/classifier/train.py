@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from crosswalk_tracker.camera import detector
-from crosswalk_tracker.camera.check import Check
+from crosswalk_tracker.camera.classifier.network import Classifier
 from crosswalk_tracker.camera.settings import CameraSettings
 from crosswalk_tracker.lab.classifier import scenes
 from crosswalk_tracker.lab.classifier.examples import Examples, altered, examples
@@ -40,7 +40,7 @@ class Lessons:
         made = progress(_generated(scene_count), "Generated scenes", scene_count)
         self._generated = [examples(*scene, weight=GENERATED_WEIGHT) for scene in made]
 
-    def check(self, without: Collection[str] = ()) -> Check:
+    def check(self, without: Collection[str] = ()) -> Classifier:
         """Trained on everything but these places."""
         parts = self._generated + [
             part for place, real in self._real.items() if place not in without for part in real
@@ -62,7 +62,7 @@ class Lessons:
                 if label.place in unseen:
                     pixels = read_image(path)
                     work = detector.start("", Frame(0, "", pixels), CameraSettings())
-                    work.check = check
+                    work.classifier = check
                     polygons = [crosswalk.polygon_px for crosswalk in detector.finish(work).crosswalks]
                     tally.add(judge(polygons, label, pixels.shape), label)
         return tally

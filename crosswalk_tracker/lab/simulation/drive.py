@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from crosswalk_tracker.lab.simulation.camera import Camera
-from crosswalk_tracker.lab.simulation.lidar import Lidar
-from crosswalk_tracker.lab.simulation.odometry import Odometer
+from crosswalk_tracker.lab.simulation.sensors.camera import Camera
+from crosswalk_tracker.lab.simulation.sensors.lidar import Lidar
+from crosswalk_tracker.lab.simulation.sensors.odometry import Odometer
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.street.world import World
 from crosswalk_tracker.lab.simulation.truth import Sighting, Truth, write_truth
 from crosswalk_tracker.lab.simulation.vehicle import Vehicle, quaternion
-from crosswalk_tracker.lab.simulation.world import World
 from perception_io.clouds import cloud_fields
 from perception_io.console import progress
 from perception_io.errors import InputError

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crosswalk_tracker.lab.simulation.road import PERIOD_M
+from crosswalk_tracker.lab.simulation.street.road import PERIOD_M
+from crosswalk_tracker.lab.simulation.street.world import World
 from crosswalk_tracker.lab.simulation.vehicle import Vehicle
-from crosswalk_tracker.lab.simulation.world import World
 
 
 class Sighting(NamedTuple):

@@ -5,8 +5,8 @@ from array import array
 
 import numpy as np
 
-from crosswalk_tracker.lab.simulation.road import Road
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.street.road import Road
 
 STEP_S = 0.005
 BRAKE_LAG_S = 0.15

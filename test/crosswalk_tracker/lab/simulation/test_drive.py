@@ -10,8 +10,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
-from crosswalk_tracker.lab.simulation.road import PERIOD_M
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.street.road import PERIOD_M
 from perception_io.clouds import decode_cloud
 from perception_io.messages.calibration import decode_camera_info
 from perception_io.messages.images import decode_image

@@ -6,7 +6,7 @@ Every measure is a weighted sum of samples on one grid, in units of the stripe's
 import cv2
 import numpy as np
 
-from crosswalk_tracker.camera.pyramid import Picture
+from crosswalk_tracker.camera.stripes.picture import Picture
 
 ALONG = np.array([-0.5, -0.25, -0.08, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 1.08, 1.25, 1.5, 2.0])
 """0 is the stripe's top and 1 its bottom. More road is sampled below, on the way to it."""

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from crosswalk_tracker.camera import edges
-from crosswalk_tracker.camera.crossing import Crosswalk
-from crosswalk_tracker.camera.ground import Ground
-from crosswalk_tracker.camera.pitch import Pitch, from_stripes
+from crosswalk_tracker.camera.road import edges
+from crosswalk_tracker.camera.road.ground import Ground
+from crosswalk_tracker.camera.road.pitch import Pitch, from_stripes
+from crosswalk_tracker.camera.stripes.crossing import Crosswalk
 from crosswalk_tracker.core.observation import Detection
 
 PERIOD_M = (0.5, 2.6)

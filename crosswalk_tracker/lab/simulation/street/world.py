@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from crosswalk_tracker.lab.simulation.ground import build_ground
-from crosswalk_tracker.lab.simulation.markings import lay_markings
-from crosswalk_tracker.lab.simulation.road import Road
-from crosswalk_tracker.lab.simulation.scenery import build_scenery, sun_direction
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.street.markings import lay_markings
+from crosswalk_tracker.lab.simulation.street.road import Road
+from crosswalk_tracker.lab.simulation.street.scenery import build_scenery, sun_direction
+from crosswalk_tracker.lab.simulation.street.texture import build_ground
 
 
 class World:

@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from crosswalk_tracker.lab.simulation.ground import HALVINGS, blotches, sample, texel_of
-from crosswalk_tracker.lab.simulation.raster import (
+from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.street.raster import (
     channels,
     fill_convex,
     mix,
@@ -15,11 +15,11 @@ from crosswalk_tracker.lab.simulation.raster import (
     spread,
     squeeze,
 )
-from crosswalk_tracker.lab.simulation.road import PERIOD_M, SIGHT_M, ground_range, wave_at
-from crosswalk_tracker.lab.simulation.scenery import SHEET
-from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.street.road import PERIOD_M, SIGHT_M, ground_range, wave_at
+from crosswalk_tracker.lab.simulation.street.scenery import SHEET
+from crosswalk_tracker.lab.simulation.street.texture import HALVINGS, blotches, sample, texel_of
+from crosswalk_tracker.lab.simulation.street.world import World
 from crosswalk_tracker.lab.simulation.vehicle import pose
-from crosswalk_tracker.lab.simulation.world import World
 from perception_io.jit import kernel
 
 HAZE, ZENITH, CLOUD = (236, 224, 212, 0), (222, 160, 100, 0), (250, 248, 246, 0)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosswalk_tracker.lab.simulation.road import LANE_M, PERIOD_M, Road
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.street.road import LANE_M, PERIOD_M, Road
 
 LINE_M = 0.14
 DECOY_SLOT_M = PERIOD_M / 12

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from crosswalk_tracker.camera.ground import Ground
-from crosswalk_tracker.camera.health import BLACK, WHITE
-from crosswalk_tracker.camera.pyramid import Picture
+from crosswalk_tracker.camera.road.ground import Ground
+from crosswalk_tracker.camera.road.health import BLACK, WHITE
+from crosswalk_tracker.camera.stripes.picture import Picture
 from crosswalk_tracker.core.observation import View
 from perception_io.errors import InputError
 

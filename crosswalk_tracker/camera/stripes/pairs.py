@@ -7,7 +7,7 @@ distance. That difference is called the fan here. Railings, fences and windows h
 
 import numpy as np
 
-from crosswalk_tracker.camera.segments import Segments
+from crosswalk_tracker.camera.stripes.segments import Segments
 from perception_io.jit import REORDER, kernel
 
 STRIPE = np.dtype(

@@ -7,11 +7,11 @@ because a distant pixel covers metres along the road and only centimetres across
 import cv2
 import numpy as np
 
-from crosswalk_tracker.lab.simulation.markings import Crossing
-from crosswalk_tracker.lab.simulation.raster import channels, fill_quads, mix, pack, spread, squeeze
-from crosswalk_tracker.lab.simulation.road import PAVEMENT_M, PERIOD_M, Road
-from crosswalk_tracker.lab.simulation.scenery import DECAL, Scenery
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.street.markings import Crossing
+from crosswalk_tracker.lab.simulation.street.raster import channels, fill_quads, mix, pack, spread, squeeze
+from crosswalk_tracker.lab.simulation.street.road import PAVEMENT_M, PERIOD_M, Road
+from crosswalk_tracker.lab.simulation.street.scenery import DECAL, Scenery
 from perception_io.jit import kernel
 
 ROWS, COLUMNS = 4096, 1024

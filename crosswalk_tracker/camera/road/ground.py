@@ -5,13 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosswalk_tracker.camera.settings import CameraSettings
 from crosswalk_tracker.core.observation import RoadPlane
 from perception_io.errors import InputError
 from perception_io.messages.calibration import CameraModel
 
-FRESH_NS = 300_000_000
-"""A LiDAR's plane is used for three scans' time; after that the vehicle is on other road."""
 MIN_HEIGHT_M, MAX_HEIGHT_M = 0.2, 15.0
 MAX_TILT_RAD = math.radians(60)
 MAX_ROLL_RAD = math.radians(25)
@@ -34,12 +31,11 @@ class Ground:
         cls,
         camera: CameraModel,
         base_from_camera: np.ndarray,
-        settings: CameraSettings,
-        road: RoadPlane | None,
+        mount_sigma_rad: float,
+        road: RoadPlane,
         pitch_change_rad: float,
     ) -> "Ground":
-        """The LiDAR's `road`, or else the base frame's z = 0, once the nose has dipped by this much."""
-        road = road or RoadPlane(0, 0.0, 0.0, 0.0, math.radians(settings.pitch_sigma_deg))
+        """The plane `road`, once the nose has dipped by `pitch_change_rad`."""
         up = np.array([-road.slope_x - math.tan(pitch_change_rad), -road.slope_y, 1.0])
         length = math.sqrt(up @ up)
         up /= length
@@ -52,7 +48,7 @@ class Ground:
         left = up[[1, 2, 0]] * forward[[2, 0, 1]] - up[[2, 0, 1]] * forward[[1, 2, 0]]
         base_from_ground = np.eye(4)
         base_from_ground[:3] = np.array([forward, left, up, position - height_m * up]).T
-        sigma = math.hypot(road.slope_sigma, math.radians(settings.mount_sigma_deg))
+        sigma = math.hypot(road.slope_sigma, mount_sigma_rad)
         return cls(camera, base_from_ground[:3, :3].T @ rotation, base_from_ground, height_m, sigma)
 
     @property

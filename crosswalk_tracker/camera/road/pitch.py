@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosswalk_tracker.camera.crossing import Crosswalk
-from crosswalk_tracker.camera.ground import Ground
-from crosswalk_tracker.camera.pyramid import Picture
+from crosswalk_tracker.camera.road.ground import Ground
+from crosswalk_tracker.camera.stripes.crossing import Crosswalk
+from crosswalk_tracker.camera.stripes.picture import Picture
 
 LOOSE_PITCH_RAD = 0.04
 """What braking and a change of grade can do together."""

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crosswalk_tracker.lab.simulation.markings import Crossing
-from crosswalk_tracker.lab.simulation.raster import pack
-from crosswalk_tracker.lab.simulation.road import KERB_M, PAVEMENT_M, PERIOD_M, Road
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.street.markings import Crossing
+from crosswalk_tracker.lab.simulation.street.raster import pack
+from crosswalk_tracker.lab.simulation.street.road import KERB_M, PAVEMENT_M, PERIOD_M, Road
 
 SOLID, SHEET, DECAL = range(3)
 """A face of a closed body; a leaf or bar with two sides; a detail that only the camera sees."""

@@ -6,13 +6,13 @@ image, so it has little by which to remember the places that it was trained on.
 
 import numpy as np
 
-from crosswalk_tracker.camera import looks
-from crosswalk_tracker.camera.groups import DARK
-from crosswalk_tracker.camera.pyramid import Picture
+from crosswalk_tracker.camera.classifier import appearance
+from crosswalk_tracker.camera.stripes.groups import DARK
+from crosswalk_tracker.camera.stripes.picture import Picture
 
 # Each feature is the logarithm of its value plus a floor, below which differences are noise.
 OF_BARS = {
-    **dict.fromkeys(looks.FAULTS, 0.04),
+    **dict.fromkeys(appearance.FAULTS, 0.04),
     "incoherence": 0.02,
     "contrast": 0.01,
     "edges": 0.1,
@@ -39,7 +39,7 @@ _FLOORS = np.array(list((OF_BARS | OF_NEIGHBOURS | OF_TRIPLES | OF_GROUPS).value
 _BARS, _NEIGHBOURS = slice(len(OF_BARS)), slice(len(OF_BARS), len(OF_BARS) + len(OF_NEIGHBOURS))
 _FAN, _FAN_ERROR = _NEIGHBOURS.start, _NEIGHBOURS.stop
 _LACKING = np.repeat([0, 1, 2, 0], [len(OF_BARS), len(OF_NEIGHBOURS), len(OF_TRIPLES), 1])[:, None]
-COUNT = len(_FLOORS) + len(OF_BARS) + 2 * len(OF_NEIGHBOURS) + 2 * len(looks.SIGNED) + 2
+COUNT = len(_FLOORS) + len(OF_BARS) + 2 * len(OF_NEIGHBOURS) + 2 * len(appearance.SIGNED) + 2
 
 
 def describe(bars: np.ndarray, picture: Picture) -> np.ndarray:
@@ -74,11 +74,11 @@ def describe(bars: np.ndarray, picture: Picture) -> np.ndarray:
 
 
 def _measures(bars: np.ndarray, duty: np.ndarray, picture: Picture) -> tuple[np.ndarray, np.ndarray]:
-    """`looks.SIGNED`, and the other measures up to depth. A bar's neighbours here are those before it."""
+    """The signed and the other measures up to depth. Each bar is compared with those before it."""
     top, bottom, slope, contrast = bars["top"], bars["bottom"], bars["slope"], bars["contrast"]
     rows, middle, road = bottom - top, (top + bottom) / 2, bars["road"] + DARK
     period = np.maximum(bars["period"] + bars["fan"] * middle, 3)
-    signed, faults = looks.measure(bars, picture)
+    signed, faults = appearance.measure(bars, picture)
     of_bars = [
         *faults,
         1 - bars["coherence"],

@@ -1,4 +1,4 @@
-"""The learned check: a small network that scores each stripe. `check.md` is its card."""
+"""A small network that scores each stripe. `MODEL_CARD.md` is its card."""
 
 import functools
 import json
@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from crosswalk_tracker.camera import features
+from crosswalk_tracker.camera.classifier import features
 from perception_io.errors import InputError
 
-BUNDLED = Path(__file__).with_name("check.json")
+BUNDLED = Path(__file__).with_name("weights.json")
 
 
 @dataclass(frozen=True)
-class Check:
+class Classifier:
     """One hidden layer of rectified units."""
 
     hidden: np.ndarray
@@ -34,12 +34,12 @@ class Check:
 
 
 @functools.cache
-def load(path: Path | None = None) -> Check:
-    """The bundled check, or the one that `Check.save` wrote to `path`."""
+def load(path: Path | None = None) -> Classifier:
+    """The bundled classifier, or the one that `Classifier.save` wrote to `path`."""
     try:
         arrays = json.loads((path or BUNDLED).read_bytes())
-        check = Check(**{name: np.array(values, float) for name, values in arrays.items()})
-        check.scores(np.zeros((1, features.COUNT))).item()
+        classifier = Classifier(**{name: np.array(values, float) for name, values in arrays.items()})
+        classifier.scores(np.zeros((1, features.COUNT))).item()
     except (ValueError, TypeError, AttributeError):
         raise InputError(f"{path} is not from this version's `crosswalk train-camera`") from None
-    return check
+    return classifier

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from crosswalk_tracker.camera.groups import DARK
-from crosswalk_tracker.camera.pyramid import Picture
+from crosswalk_tracker.camera.stripes.groups import DARK
+from crosswalk_tracker.camera.stripes.picture import Picture
 
 _ALONG = np.linspace(0, 1, 15)
 _ACROSS = np.array([-0.07, 0, 0.07, -0.5, -0.45, 0.45, 0.5])

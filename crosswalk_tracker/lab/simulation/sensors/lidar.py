@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from crosswalk_tracker.lab.simulation.ground import sample, texel_of
-from crosswalk_tracker.lab.simulation.raster import squeeze
-from crosswalk_tracker.lab.simulation.road import KERB_M, PERIOD_M, SIGHT_M, ground_range, wave_at
-from crosswalk_tracker.lab.simulation.scenery import DECAL
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.lab.simulation.street.raster import squeeze
+from crosswalk_tracker.lab.simulation.street.road import KERB_M, PERIOD_M, SIGHT_M, ground_range, wave_at
+from crosswalk_tracker.lab.simulation.street.scenery import DECAL
+from crosswalk_tracker.lab.simulation.street.texture import sample, texel_of
+from crosswalk_tracker.lab.simulation.street.world import World
 from crosswalk_tracker.lab.simulation.vehicle import Vehicle, pose
-from crosswalk_tracker.lab.simulation.world import World
 from perception_io.jit import kernel
 
 COLUMNS_A_TURN = 2048

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crosswalk_tracker.camera.groups import MIN_STRIPES
+from crosswalk_tracker.camera.stripes.groups import MIN_STRIPES
 
 PART_SCORE = 0.1
 """Beside an accepted group, and in step with it, a group needs only this share of the usual score."""

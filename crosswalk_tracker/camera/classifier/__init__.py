@@ -1,0 +1,1 @@
+"""The learned stage, which tells the stripes of a crossing from other things that repeat."""

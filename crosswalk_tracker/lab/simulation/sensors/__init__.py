@@ -1,0 +1,1 @@
+"""What the generated vehicle measures, with the faults of real sensors."""

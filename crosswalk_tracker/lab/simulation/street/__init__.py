@@ -1,0 +1,1 @@
+"""The generated street: its shape, its paint and what stands along it."""
