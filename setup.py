@@ -6,16 +6,20 @@ NAME = "crosswalk_perception"
 
 # Bounds are loose so that a vehicle keeps its own NumPy, OpenCV and torch. constraints.txt has the pins.
 CORE = [
-    "huggingface_hub",
+    "av>=17",
     "filterpy>=1.4.5",
+    "huggingface_hub",
     "jinja2>=3",
     "laspy[lazrs]>=2.4",
     "llvmlite",
     "lz4",
+    "mcap>=1.2",
     "numba>=0.61",
     "numpy>=1.26",
     "opencv-python-headless>=4.5",
+    "pebble>=5.1",
     "pillow",
+    "plotly>=5.18",
     "pydantic>=2.6",
     "pypcd4>=1.2",
     "pyyaml",
