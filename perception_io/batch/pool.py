@@ -2,12 +2,15 @@
 
 import multiprocessing
 import os
+import pickle
+import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack
 from typing import Any, TypeVar
+
+from pebble import ProcessExpired, ProcessPool
 
 from perception_io.errors import InputError
 from perception_io.system import usable_cpus
@@ -15,10 +18,7 @@ from perception_io.system import usable_cpus
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-THREAD_LIMITS = (
-    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"),
-    *("OPENCV_FOR_THREADS_NUM", "OPENCV_FFMPEG_THREADS"),
-)
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
 def map_jobs(
@@ -30,7 +30,7 @@ def map_jobs(
 ) -> Iterator[Result]:
     """`function(job)` for each job, in order. Both must be picklable. `workers` 0 means every core.
 
-    With `if_killed`, a job whose process dies (out of memory, say) gets that result, and the rest go on.
+    With `if_killed`, a job whose worker dies (out of memory, say) gets that result, and the rest go on.
     """
     jobs = list(jobs)
     workers = min(workers or len(usable_cpus()), len(jobs))
@@ -47,38 +47,48 @@ def _on_processes(
     workers: int,
     if_killed: Callable[[Job], Result] | None,
 ) -> Iterator[Result]:
-    """A thread minds each process. In one shared pool, a single death would fail every job."""
-    minder = threading.local()
-    share = max(len(usable_cpus()) // workers, 1)
-
-    def run(job: Job) -> Result:
-        if getattr(minder, "process", None) is None:
-            context = multiprocessing.get_context("spawn")  # A fork would inherit OpenMP's locked state.
-            minder.process = processes.enter_context(ProcessPoolExecutor(1, context, _start_worker, (share,)))
-        try:
-            return minder.process.submit(function, job).result()
-        except BrokenProcessPool:
-            minder.process = None
-            if if_killed is None:
-                raise
-            return if_killed(job)
-
-    with ExitStack() as processes, ThreadPoolExecutor(workers) as minders:
-        yield from minders.map(run, jobs)
+    threads = max(len(usable_cpus()) // workers, 1)
+    context = multiprocessing.get_context("spawn")  # A fork would inherit OpenMP's locked state.
+    pool = ProcessPool(workers, initializer=_start_worker, initargs=[threads], context=context)
+    try:
+        # Unpickling a job imports its libraries. Pebble would do that under a lock that all workers share.
+        futures = [pool.schedule(_run_pickled, [pickle.dumps((function, job))]) for job in jobs]
+        for job, future in zip(jobs, futures, strict=True):
+            try:
+                yield future.result()
+            except (ProcessExpired, BrokenProcessPool):
+                if if_killed is None:
+                    raise
+                yield if_killed(job)
+    finally:
+        pool.stop()
+        pool.join()
 
 
 def _start_worker(threads: int) -> None:
-    def end_with_parent() -> None:
+    def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
     os.environ.update(_worker_environment(threads))
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+def _run_pickled(call: bytes) -> Any:
+    # Pebble stops a worker with SIGTERM. As an exception, it lets the job remove its partial files.
+    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    try:
+        function, job = pickle.loads(call)
+        return function(job)
+    except SystemExit:  # Pebble would raise it in the parent, and end the other jobs too.
+        os._exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _worker_environment(threads: int) -> dict[str, str]:
-    """A share of the cores, and no progress bar of the worker's own across the parent's."""
+    """Limit a worker's threads, and turn off its progress bar, which would overwrite the parent's."""
     return {**dict.fromkeys(THREAD_LIMITS, str(threads)), "TTY_COMPATIBLE": "0"}
 
 
