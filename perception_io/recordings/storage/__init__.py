@@ -1,4 +1,5 @@
-"""The three containers that bags come in, each read as far as it is intact and without its index.
+"""The three containers that bags come in, each read as far as it is intact.
 
-Bag libraries need the index that a recorder writes last, which is what a power loss takes away.
+`mcap` and `rosbags` parse the records. The way from one record to the next is found here, because
+their readers stop at the first damage, and unpack a chunk of any size.
 """

@@ -41,7 +41,7 @@ class Channel(NamedTuple):
 class Block:
     offset: int
     size: int
-    """With `offset`, where the block lies: in bytes, or in rows for a database."""
+    """With `offset`, where the block lies: in bytes, or in message ids for a database."""
     compression: str = ""
     checksum: int = 0
     start_ns: float = math.inf
@@ -49,7 +49,7 @@ class Block:
     counts: dict[int, int] = field(default_factory=dict)
     """Messages by channel id."""
 
-    def note(self, channel: int, arrivals_ns: Collection[int]) -> None:
+    def count(self, channel: int, arrivals_ns: Collection[int]) -> None:
         if arrivals_ns:
             self.counts[channel] = self.counts.get(channel, 0) + len(arrivals_ns)
             self.start_ns = min(self.start_ns, min(arrivals_ns))

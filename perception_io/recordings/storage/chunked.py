@@ -1,37 +1,49 @@
-"""What MCAP and ROS 1 bags share: a row of compressed chunks, each followed by a list of its messages."""
+"""What MCAP and ROS 1 bags share: a sequence of compressed chunks, each followed by its index."""
 
+import io
 import struct
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from operator import itemgetter
 from pathlib import Path
-from typing import BinaryIO
+
+from mcap.exceptions import McapError
+from rosbags.rosbag1 import ReaderError
 
 from perception_io.limits import MAX_CHUNK_BYTES
 from perception_io.recordings.storage.blocks import Block, DamageError, Message, Storage, decompress
 
-DAMAGE = (DamageError, struct.error, KeyError, ValueError)
+DAMAGE = (DamageError, McapError, ReaderError, struct.error, ValueError)
+
+
+class StrictFile(io.BufferedReader):
+    """Gives as many bytes as a record states or raises, so that a damaged length costs no memory."""
+
+    def read(self, size: int | None = None) -> bytes:
+        if size is None or size > MAX_CHUNK_BYTES or len(data := super().read(size)) < size:
+            raise DamageError("a record runs past the end")
+        return data
 
 
 class ChunkedStorage(Storage):
     def __init__(self, path: Path, report: Callable[[str], None]) -> None:
         super().__init__(path, report)
         self.size = path.stat().st_size
-        with path.open("rb", buffering=1024) as file:
+        with StrictFile(io.FileIO(path), 1024) as file:
             try:
-                self._survey(file)
+                self._find_blocks(file)
             except DAMAGE:
                 report("the file is cut off or damaged; everything before that point is read")
-                if self.blocks:  # Its list of messages may be only partly there.
+                if self.blocks:  # Its index may be incomplete.
                     self.blocks[-1].counts.clear()
-        self._look_inside()
+        self._index_remaining_chunks()
 
-    def _survey(self, file: BinaryIO) -> None:
+    def _find_blocks(self, file: StrictFile) -> None:
         """Fill in `blocks` and `channels` from the records between chunks. Raises at any damage."""
         raise NotImplementedError
 
-    def _unpack(self, records: memoryview) -> Iterator[Message]:
-        """The messages among a chunk's records. Channel definitions that it passes are remembered."""
+    def _unpack(self, records: bytes) -> Iterator[Message]:
+        """The messages among a chunk's records. Channel definitions among them are kept."""
         raise NotImplementedError
 
     def read(self, block: Block, channels: Collection[int]) -> list[Message]:
@@ -39,14 +51,14 @@ class ChunkedStorage(Storage):
             (message for message in self._messages(block) if message[1] in channels), key=itemgetter(0)
         )
 
-    def _look_inside(self) -> None:
-        """Open only those chunks that have no list of messages, or may define a channel still unknown."""
+    def _index_remaining_chunks(self) -> None:
+        """Open only those chunks that have no index, or may define a channel still unknown."""
         used = {channel for block in self.blocks for channel in block.counts}
         for block in self.blocks:
             if not block.counts or not used <= self.channels.keys():
                 block.counts.clear()
                 for arrival_ns, channel, _ in self._messages(block):
-                    block.note(channel, [arrival_ns])
+                    block.count(channel, [arrival_ns])
                 used.update(block.counts)
         if not used <= self.channels.keys():
             self.report("some messages are on a topic whose definition is lost, and are skipped")
@@ -62,22 +74,7 @@ class ChunkedStorage(Storage):
                 records = decompress(file.read(size), block.compression)
             if block.checksum and not is_cut and zlib.crc32(records) != block.checksum:
                 raise DamageError("its checksum is wrong")
-            yield from self._unpack(memoryview(records))
+            yield from self._unpack(bytes(records))
         except DAMAGE as error:
             if not is_cut:
                 self.report(f"the chunk at byte {block.offset:,} is damaged, and messages are lost: {error}")
-
-
-def take(file: BinaryIO, size: int) -> bytes:
-    data = file.read(size) if size <= MAX_CHUNK_BYTES else b""
-    if len(data) < size:
-        raise DamageError("a record runs past the end")
-    return data
-
-
-def sized(data: memoryview, at: int) -> tuple[memoryview, int]:
-    """The bytes behind a 32-bit length, and where they end."""
-    end = at + 4 + struct.unpack_from("<I", data, at)[0]
-    if end > len(data):
-        raise DamageError("a record runs past the end")
-    return data[at + 4 : end], end

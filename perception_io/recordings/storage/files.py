@@ -47,7 +47,7 @@ def storage_files(path: Path, report: Callable[[str], None]) -> list[Path]:
 
 
 def _listed_files(folder: Path) -> list[Path]:
-    """The metadata is trusted for nothing else: its QoS and storage name often contradict the files."""
+    """Only this list is taken from the metadata, whose QoS and storage name often contradict the files."""
     try:
         metadata = yaml.load((folder / METADATA).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         names = metadata["rosbag2_bagfile_information"]["relative_file_paths"]
@@ -57,8 +57,8 @@ def _listed_files(folder: Path) -> list[Path]:
 
 
 def open_storage(path: Path, scratch: Callable[[], Path], report: Callable[[str], None]) -> Storage | None:
-    """None if the file is no container of ours. `scratch` gives an empty folder for a working copy."""
-    if _opening(path).startswith(ZSTD_MAGIC):
+    """None if the format is unknown. `scratch` gives an empty folder for a working copy."""
+    if _first_bytes(path).startswith(ZSTD_MAGIC):
         packed, path = path, scratch() / "unpacked"
         with packed.open("rb") as source, path.open("wb") as target:
             try:
@@ -71,12 +71,12 @@ def open_storage(path: Path, scratch: Callable[[], Path], report: Callable[[str]
         for file in (path, *logs):
             shutil.copyfile(file, copies / file.name)
         path = copies / path.name
-    opening = _opening(path)
+    first_bytes = _first_bytes(path)
     return next(
-        (reader(path, report) for magic, reader in READERS.items() if opening.startswith(magic)), None
+        (reader(path, report) for magic, reader in READERS.items() if first_bytes.startswith(magic)), None
     )
 
 
-def _opening(path: Path) -> bytes:
+def _first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(16)

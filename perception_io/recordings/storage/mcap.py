@@ -1,74 +1,81 @@
 """MCAP files (https://mcap.dev/spec), with ROS 2 or ROS 1 messages."""
 
+import io
 import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from mcap import records as mcap
+from mcap.data_stream import ReadDataStream
+from mcap.opcode import Opcode
+
 from perception_io.recordings.storage.blocks import Block, Channel, DamageError, Message
-from perception_io.recordings.storage.chunked import ChunkedStorage, sized, take
+from perception_io.recordings.storage.chunked import ChunkedStorage, StrictFile
 
 MAGIC = b"\x89MCAP0\r\n"
-FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK, MESSAGE_INDEX = range(2, 8)
-RECORD = struct.Struct("<BQ")  # Opcode, length.
-MESSAGE_HEAD = struct.Struct("<H4xQ8x")  # Channel, log time.
-CHUNK_HEAD = struct.Struct("<24xII")  # Checksum, length of the compression's name.
+RECORD_HEAD = struct.Struct("<BQ")  # Opcode, length.
+MESSAGE_HEAD_BYTES = 22
+CHUNK_CHECKSUM_AT = 24
 LOOSE_BLOCK_BYTES = 1 << 22
 
 
 class McapStorage(ChunkedStorage):
     def __init__(self, path: Path, report: Callable[[str], None]) -> None:
-        self._type_names: dict[int, str] = {}
+        self._type_names = {0: "no type"}
         super().__init__(path, report)
 
-    def _survey(self, file: BinaryIO) -> None:
-        start = len(MAGIC)
-        loose = None
-        while True:
-            file.seek(start)
-            opcode, length = RECORD.unpack(file.read(RECORD.size))
-            end = start + RECORD.size + length
-            if opcode == CHUNK:
-                checksum, name_length = CHUNK_HEAD.unpack(file.read(CHUNK_HEAD.size))
-                compression = take(file, name_length).decode()
-                (size,) = struct.unpack("<Q", file.read(8))
+    def _find_blocks(self, file: StrictFile) -> None:
+        stream, loose = ReadDataStream(file), None
+        for opcode, start, end in _spans(file, len(MAGIC), self.size):
+            if opcode == Opcode.CHUNK:  # `mcap.Chunk` would load the data too.
+                file.seek(CHUNK_CHECKSUM_AT, io.SEEK_CUR)
+                checksum, compression, size = stream.read4(), stream.read_prefixed_string(), stream.read8()
                 self.blocks.append(Block(file.tell(), size, compression, checksum))
-            if opcode == 0 or end > self.size:
-                raise DamageError
-            if opcode == FOOTER:
+            if end > self.size:
+                break
+            if opcode == Opcode.FOOTER:
                 return
-            if opcode == MESSAGE_INDEX and self.blocks:
-                body = memoryview(take(file, length))
-                arrivals_ns = [time for (time,) in struct.iter_unpack("<Q8x", sized(body, 2)[0])]
-                self.blocks[-1].note(struct.unpack_from("<H", body)[0], arrivals_ns)
-            elif opcode == MESSAGE:  # Outside any chunk, as rosbag2's `fastwrite` preset leaves them.
-                if loose is None or loose.offset + loose.size != start or loose.size > LOOSE_BLOCK_BYTES:
+            if opcode == Opcode.MESSAGE_INDEX and self.blocks:
+                index = mcap.MessageIndex.read(ReadDataStream(io.BytesIO(file.read(end - file.tell()))))
+                self.blocks[-1].count(index.channel_id, [arrival_ns for arrival_ns, _ in index.records])
+            elif opcode == Opcode.MESSAGE:  # Outside any chunk, as rosbag2's `fastwrite` preset leaves them.
+                if not loose or loose.offset + loose.size != start or loose.size > LOOSE_BLOCK_BYTES:
                     self.blocks.append(loose := Block(start, 0))
-                channel, arrival_ns = MESSAGE_HEAD.unpack(file.read(MESSAGE_HEAD.size))
-                loose.note(channel, [arrival_ns])
+                head = mcap.Message.read(stream, MESSAGE_HEAD_BYTES)
+                loose.count(head.channel_id, [head.log_time])
                 loose.size = end - loose.offset
-            elif opcode in (SCHEMA, CHANNEL):
-                self._define(opcode, memoryview(take(file, length)))
-            start = end
+            else:
+                self._define(opcode, stream)
+        raise DamageError
 
-    def _unpack(self, records: memoryview) -> Iterator[Message]:
-        end = 0
-        while end < len(records):
-            opcode, length = RECORD.unpack_from(records, end)
-            start, end = end + RECORD.size, end + RECORD.size + length
-            if opcode == 0 or end > len(records):
+    def _unpack(self, records: bytes) -> Iterator[Message]:
+        stream = ReadDataStream(file := io.BytesIO(records))
+        for opcode, _, end in _spans(file, 0, len(records)):
+            if end > len(records):
                 raise DamageError("a record runs past the end")
-            if opcode == MESSAGE:
-                channel, arrival_ns = MESSAGE_HEAD.unpack_from(records, start)
-                yield arrival_ns, channel, records[start + MESSAGE_HEAD.size : end]
-            elif opcode in (SCHEMA, CHANNEL):
-                self._define(opcode, records[start:end])
+            if opcode == Opcode.MESSAGE:  # Only its head is parsed, so that the payload is not copied.
+                head = mcap.Message.read(stream, MESSAGE_HEAD_BYTES)
+                yield head.log_time, head.channel_id, memoryview(records)[file.tell() : end]
+            else:
+                self._define(opcode, stream)
 
-    def _define(self, opcode: int, body: memoryview) -> None:
-        identifier, schema = struct.unpack_from("<HH", body)
-        if opcode == SCHEMA:
-            self._type_names[identifier] = str(sized(body, 2)[0], "utf-8")
-        elif schema in self._type_names or schema == 0:
-            topic, end = sized(body, 4)
-            type_name, encoding = self._type_names.get(schema, "no type"), str(sized(body, end)[0], "utf-8")
-            self.channels.setdefault(identifier, Channel.named(str(topic, "utf-8"), type_name, encoding))
+    def _define(self, opcode: int, stream: ReadDataStream) -> None:
+        if opcode == Opcode.SCHEMA:
+            schema = mcap.Schema.read(stream)
+            self._type_names[schema.id] = schema.name
+        elif opcode == Opcode.CHANNEL and (found := mcap.Channel.read(stream)).schema_id in self._type_names:
+            channel = Channel.named(found.topic, self._type_names[found.schema_id], found.message_encoding)
+            self.channels.setdefault(found.id, channel)
+
+
+def _spans(file: BinaryIO, start: int, size: int) -> Iterator[tuple[int, int, int]]:
+    """Each record's opcode, start and end, with `file` placed at its content."""
+    while start < size:
+        file.seek(start)
+        opcode, length = RECORD_HEAD.unpack(file.read(RECORD_HEAD.size))
+        if opcode == 0:
+            raise DamageError("a record has no opcode")
+        end = file.tell() + length
+        yield opcode, start, end
+        start = end

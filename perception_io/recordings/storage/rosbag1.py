@@ -1,65 +1,62 @@
 """ROS 1 bags, format 2.0 (https://wiki.ros.org/Bags/Format/2.0)."""
 
+import io
 import struct
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from rosbags.rosbag1.reader import Header, RecordType, read_uint32
+
 from perception_io.messages.headers import NS_PER_S
 from perception_io.recordings.storage.blocks import Block, Channel, DamageError, Message
-from perception_io.recordings.storage.chunked import ChunkedStorage, sized, take
+from perception_io.recordings.storage.chunked import ChunkedStorage, StrictFile
 
 MAGIC = b"#ROSBAG V2.0\n"
-MESSAGE, BAG_HEADER, INDEX, CHUNK, CHUNK_INFO, CONNECTION = (bytes([opcode]) for opcode in range(2, 8))
 
 
 class Rosbag1Storage(ChunkedStorage):
-    def _survey(self, file: BinaryIO) -> None:
+    def _find_blocks(self, file: StrictFile) -> None:
         start = len(MAGIC)
         chunks_listed, chunks_promised = 0, None
         while start < self.size:
             file.seek(start)
-            header = _fields(memoryview(take(file, _integer(take(file, 4)))))
-            size, opcode = _integer(take(file, 4)), header[b"op"]
-            if opcode == CHUNK:
+            header, size = Header.read(file), read_uint32(file)
+            opcode = header.get_uint8("op")
+            if opcode == RecordType.CHUNK:
                 size = size or self.size  # The length is filled in only when the chunk is closed.
-                self.blocks.append(Block(file.tell(), size, header[b"compression"].decode()))
+                self.blocks.append(Block(file.tell(), size, header.get_string("compression")))
             start = file.tell() + size
-            if opcode == BAG_HEADER and _integer(header[b"index_pos"]):
-                chunks_promised = _integer(header[b"chunk_count"])
-            elif opcode == INDEX and self.blocks:
-                entries = struct.iter_unpack("<II4x", take(file, size))
-                self.blocks[-1].note(_integer(header[b"conn"]), [sec * NS_PER_S + ns for sec, ns in entries])
-            elif opcode == CONNECTION:
-                self._define(header, memoryview(take(file, size)))
-            chunks_listed += opcode == CHUNK_INFO
+            if opcode == RecordType.BAGHEADER and header.get_uint64("index_pos"):
+                chunks_promised = header.get_uint32("chunk_count")
+            elif opcode == RecordType.IDXDATA and self.blocks:
+                arrivals_ns = [
+                    sec * NS_PER_S + ns for sec, ns in struct.iter_unpack("<II4x", file.read(size))
+                ]
+                self.blocks[-1].count(header.get_uint32("conn"), arrivals_ns)
+            elif opcode == RecordType.CONNECTION:
+                self._define(header, file)
+            chunks_listed += opcode == RecordType.CHUNK_INFO
         if start > self.size or chunks_listed != chunks_promised:
             raise DamageError
 
-    def _unpack(self, records: memoryview) -> Iterator[Message]:
-        end = 0
-        while end < len(records):
-            head, end = sized(records, end)
-            body, end = sized(records, end)
-            header = _fields(head)
-            if header[b"op"] == MESSAGE:
-                sec, nanosec = struct.unpack("<II", header[b"time"])
-                yield sec * NS_PER_S + nanosec, _integer(header[b"conn"]), body
-            elif header[b"op"] == CONNECTION:
-                self._define(header, body)
+    def _unpack(self, records: bytes) -> Iterator[Message]:
+        file = io.BytesIO(records)
+        while file.tell() < len(records):
+            header, size = Header.read(file), read_uint32(file)
+            opcode, end = header.get_uint8("op"), file.tell() + size
+            if end > len(records):
+                raise DamageError("a record runs past the end")
+            if opcode == RecordType.MSGDATA:
+                yield (
+                    header.get_time("time"),
+                    header.get_uint32("conn"),
+                    memoryview(records)[end - size : end],
+                )
+            elif opcode == RecordType.CONNECTION:
+                self._define(header, file)
+            file.seek(end)
 
-    def _define(self, header: dict[bytes, bytes], body: memoryview) -> None:
-        channel = Channel.named(header[b"topic"].decode(), _fields(body)[b"type"].decode(), "ros1")
-        self.channels.setdefault(_integer(header[b"conn"]), channel)
-
-
-def _fields(data: memoryview) -> dict[bytes, bytes]:
-    fields, end = {}, 0
-    while end < len(data):
-        entry, end = sized(data, end)
-        name, _, value = bytes(entry).partition(b"=")
-        fields[name] = value
-    return fields
-
-
-def _integer(data: bytes) -> int:
-    return int.from_bytes(data, "little")
+    def _define(self, header: Header, file: BinaryIO) -> None:
+        file.seek(-4, io.SEEK_CUR)  # A connection's data, with its length, has the form of a header.
+        channel = Channel.named(header.get_string("topic"), Header.read(file).get_string("type"), "ros1")
+        self.channels.setdefault(header.get_uint32("conn"), channel)

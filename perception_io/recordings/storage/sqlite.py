@@ -1,4 +1,4 @@
-"""rosbag2's sqlite3 files, of every schema version."""
+"""rosbag2's sqlite3 files, of every schema version. `rosbags` cannot open one that is cut off."""
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
@@ -8,8 +8,8 @@ from pathlib import Path
 from perception_io.recordings.storage.blocks import Block, Channel, Message, Storage
 
 MAGIC = b"SQLite format 3\0"
-BLOCK_ROWS = 2048
-ROWS = """
+BLOCK_MESSAGES = 2048
+ARRIVALS = """
     SELECT timestamp, id, topic_id FROM messages
     WHERE id >= ? AND typeof(timestamp) = 'integer' ORDER BY id LIMIT ?
 """
@@ -17,7 +17,7 @@ CUT_OFF = "the database is cut off or damaged; everything before that point is r
 
 
 class SqliteStorage(Storage):
-    """Rows are found by their id alone, since the index on time may be the part that is lost."""
+    """Messages are found by their id alone, since the index on time may be the part that is lost."""
 
     def __init__(self, path: Path, report: Callable[[str], None]) -> None:
         super().__init__(path, report)
@@ -27,24 +27,24 @@ class SqliteStorage(Storage):
                     "SELECT id, name, type, serialization_format FROM topics"
                 ):
                     self.channels[key] = Channel.named(*map(str, names))
-                for arrival_ns, row, channel in database.execute(ROWS, (0, -1)):
-                    if not self.blocks or row >= self.blocks[-1].offset + BLOCK_ROWS:
-                        self.blocks.append(Block(row, 0))
-                    self.blocks[-1].size = row + 1 - self.blocks[-1].offset
-                    self.blocks[-1].note(channel, [arrival_ns])
+                for arrival_ns, number, channel in database.execute(ARRIVALS, (0, -1)):
+                    if not self.blocks or number >= self.blocks[-1].offset + BLOCK_MESSAGES:
+                        self.blocks.append(Block(number, 0))
+                    self.blocks[-1].size = number + 1 - self.blocks[-1].offset
+                    self.blocks[-1].count(channel, [arrival_ns])
         except (sqlite3.DatabaseError, UnicodeDecodeError):
             report(CUT_OFF)
 
     def read(self, block: Block, channels: Collection[int]) -> Iterator[Message]:
         with closing(self._connect()) as database:
             try:
-                rows = database.execute(ROWS, (block.offset, sum(block.counts.values()))).fetchall()
+                entries = database.execute(ARRIVALS, (block.offset, sum(block.counts.values()))).fetchall()
             except sqlite3.DatabaseError:
                 self.report(CUT_OFF)
                 return
-            for arrival_ns, row, channel in sorted(row for row in rows if row[2] in channels):
+            for arrival_ns, number, channel in sorted(entry for entry in entries if entry[2] in channels):
                 try:
-                    found = database.execute("SELECT data FROM messages WHERE id = ?", (row,)).fetchone()
+                    found = database.execute("SELECT data FROM messages WHERE id = ?", (number,)).fetchone()
                 except sqlite3.DatabaseError:
                     found = None
                 if found and isinstance(found[0], bytes):

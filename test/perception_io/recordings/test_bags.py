@@ -166,6 +166,13 @@ def test_a_split_bag_with_and_without_its_metadata(tmp_path):
     )
 
 
+def test_a_part_that_the_metadata_does_not_list_is_reported_and_not_read(tmp_path):
+    file = write_ros2(tmp_path / "drive", "SQLITE3")
+    shutil.copy(file, file.with_name("drive_1.db3"))
+    file.with_name(f"{file.name}.zstd").write_text("the same part, half compressed")
+    assert read(file.parent) == (MESSAGES, ["drive_1.db3 is not listed in metadata.yaml, and is not read"])
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
