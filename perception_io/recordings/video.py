@@ -1,11 +1,11 @@
 """Videos and folders of pictures: reading them as timed frames, and writing a video."""
 
 import logging
-import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -17,8 +17,21 @@ from perception_io.messages.headers import NS_PER_S
 from perception_io.messages.images import read_image
 from perception_io.outputs import replacing
 
+if TYPE_CHECKING:  # Imported where it is used, so that a run on a bag does not load FFmpeg.
+    import av
+    from av.container import InputContainer
+
 FOLDER_FPS = 10.0  # The rate of KITTI and most other sets of driving pictures.
-CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG", ".webm": "VP80"}
+CODECS = {".mp4": "mpeg4", ".mov": "mpeg4", ".mkv": "mpeg4", ".avi": "mjpeg", ".webm": "libvpx"}
+BITS_PER_PIXEL = 1.5
+FINEST_QUANTISER = 3  # Finer steps only add bytes.
+ROTATIONS = {
+    90: cv2.ROTATE_90_COUNTERCLOCKWISE,
+    -90: cv2.ROTATE_90_CLOCKWISE,
+    180: cv2.ROTATE_180,
+    -180: cv2.ROTATE_180,
+}
+CUT_OFF_S = 0.5  # A stated length may be an estimate, so a smaller shortfall is not reported.
 
 log = logging.getLogger(__name__)
 
@@ -62,41 +75,75 @@ class PictureFiles:
 class Video:
     """A video file, turned upright, with each frame at its own time: phones vary their rate."""
 
-    def __init__(self, path: Path, capture: cv2.VideoCapture, fps: float | None) -> None:
-        self._path, self._capture, self._is_steady = path, capture, bool(fps)
-        self._rewind()
-        check_image_size(
-            int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
-        )
-        self._own_fps = capture.get(cv2.CAP_PROP_FPS)
+    def __init__(self, path: Path, fps: float | None, stack: ExitStack) -> None:
+        self._path, self._is_steady, self._stack = path, bool(fps), stack
+        container, stream = self._open()
+        self._unread = [(container, stream)]
+        check_image_size(stream.codec_context.width, stream.codec_context.height)
+        self._own_fps = float(stream.average_rate or stream.guessed_rate or 0)
         self.fps = fps or self._own_fps
-        if not 0 < self.fps < math.inf:
+        if not self.fps:
             raise InputError(f"{path}: the video does not state its frame rate; give one")
-        self.count = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
+        duration_s = max(container.duration or 0, 0) / 1e6
+        self.count = stream.frames or round(duration_s * self._own_fps)
         """As the file states it, which may be an estimate."""
         self.problems: list[str] = []
 
-    def _rewind(self) -> None:
-        # An absolute name, since FFmpeg reads what stands before a colon as a protocol.
-        if not self._capture.open(str(self._path.resolve()), cv2.CAP_FFMPEG):
-            raise InputError(f"{self._path}: not a video that can be decoded")
-        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-
     def __iter__(self) -> Iterator[Picture]:
-        self._rewind()
+        from av.video.reformatter import VideoReformatter
+
+        # Raw streams cannot seek, so only a second pass opens the file again.
+        container, stream = self._unread.pop() if self._unread else self._open()
+        converter = VideoReformatter()
         index, time_ns, own_s = 0, 0, 0.0
-        while (pixels := self._capture.read()[1]) is not None:
-            own_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        for frame in _decodable_frames(container, stream):
+            check_image_size(frame.width, frame.height)
+            stamp = frame.dts if frame.pts is None else frame.pts
+            own_s = (
+                0.0 if stamp is None else (stamp - (stream.start_time or 0)) * float(stream.time_base or 0)
+            )
             stated_ns = round(NS_PER_S * (index / self.fps if self._is_steady else own_s))
             time_ns = stated_ns if stated_ns > time_ns or index == 0 else time_ns + round(NS_PER_S / self.fps)
-            yield Picture(f"{self._path}#{index}", time_ns, pixels)
+            pixels: np.ndarray = converter.reformat(frame, format="bgr24", threads=1).to_ndarray()
+            if frame.rotation in ROTATIONS:
+                pixels = cv2.rotate(pixels, ROTATIONS[frame.rotation])
+            yield Picture(f"{self._path}#{index}", time_ns, np.ascontiguousarray(pixels))
             index += 1
         if index == 0:
             raise InputError(f"{self._path}: no frame of the video can be decoded")
-        if index < self.count and (self.count / self._own_fps - own_s) > 0.5:
+        if index < self.count and self.count / (self._own_fps or self.fps) - own_s > CUT_OFF_S:
             self.problems.append(
                 f"{self._path.name}: the video is cut off after {index} of {self.count} frames"
             )
+
+    def _open(self) -> "tuple[InputContainer, av.VideoStream]":
+        import av
+
+        # Before version 19, which Python 3.10 cannot have, a tag that is not UTF-8 is an error by default.
+        lenient: dict[str, Any] = (
+            {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+        )
+        try:  # An absolute name, since FFmpeg reads what stands before a colon as a protocol.
+            container = self._stack.enter_context(av.open(str(self._path.resolve()), "r", **lenient))
+            stream = next(each for each in container.streams.video if each.codec_context)
+        except (av.FFmpegError, StopIteration):
+            raise InputError(f"{self._path}: not a video that can be decoded") from None
+        container.flags &= (
+            ~av.container.Flags.gen_pts.value
+        )  # Its guesses put B-frames of an AVI out of step.
+        stream.codec_context.thread_type = "AUTO"
+        stream.codec_context.thread_count = cv2.getNumThreads()  # In a pool, the worker's share of the cores.
+        return container, stream
+
+
+def _decodable_frames(container: "InputContainer", stream: "av.VideoStream") -> Iterator["av.VideoFrame"]:
+    """The frames up to the end or the first damage."""
+    from av import FFmpegError
+
+    with suppress(FFmpegError):
+        yield from container.decode(stream)
+    with suppress(FFmpegError):
+        yield from stream.decode(None)  # After damage, the decoder still holds a few.
 
 
 @contextmanager
@@ -107,14 +154,8 @@ def open_footage(path: Path | str, fps: float | None = None) -> Iterator[Picture
         raise InputError(f"{path}: no such file or folder")
     if fps is not None and not 0.01 <= fps <= 1000:
         raise InputError(f"the frame rate is {fps:g}; it must be 0.01 to 1000")
-    if not is_video(path):
-        yield PictureFiles(path, fps)
-        return
-    capture = cv2.VideoCapture()
-    try:
-        yield Video(path, capture, fps)
-    finally:
-        capture.release()
+    with ExitStack() as stack:
+        yield Video(path, fps, stack) if is_video(path) else PictureFiles(path, fps)
 
 
 class VideoWriter:
@@ -124,7 +165,7 @@ class VideoWriter:
         self._path, self._fps = Path(path), fps
         if self._path.suffix.lower() not in CODECS:
             raise InputError(f"{path}: a video's name must end in one of {', '.join(CODECS)}")
-        self._writer: cv2.VideoWriter | None = None
+        self._stream: av.VideoStream | None = None
         self._stack = ExitStack()
 
     def __enter__(self) -> "VideoWriter":
@@ -134,20 +175,30 @@ class VideoWriter:
         self._stack.__exit__(*failure)
 
     def write(self, pixels: np.ndarray) -> None:
-        if self._writer is None:
-            self._writer = self._open(*pixels.shape[1::-1])
+        import av
+
+        self._stream = self._stream or self._open(*pixels.shape[1::-1])
         if pixels.shape[1::-1] != self._size:
             pixels = cv2.resize(pixels, self._size)
-        self._writer.write(cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if pixels.ndim == 2 else pixels)
+        frame = av.VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "bgr24")
+        self._container.mux(self._stream.encode(frame))
 
-    def _open(self, width: int, height: int) -> cv2.VideoWriter:
+    def _open(self, width: int, height: int) -> "av.VideoStream":
+        import av
+
         self._size = (width + width % 2, height + height % 2)  # Codecs keep colour for pairs of pixels.
-        codec = cv2.VideoWriter.fourcc(*CODECS[self._path.suffix.lower()])
+        codec = CODECS[self._path.suffix.lower()]
         temporary = self._stack.enter_context(replacing(self._path))
-        writer = cv2.VideoWriter(str(temporary), cv2.CAP_FFMPEG, codec, round(self._fps, 2), self._size)
-        self._stack.callback(writer.release)
-        if not writer.isOpened():
-            raise InputError(
-                f"{self._path}: this OpenCV cannot write a {width} x {height} video of that kind"
-            )
-        return writer
+        self._container = container = self._stack.enter_context(av.open(str(temporary), "w"))
+        stream: Any = container.add_stream(codec, Fraction(self._fps).limit_denominator(100))
+        encoder = stream.codec_context
+        encoder.width, encoder.height = self._size
+        encoder.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        encoder.bit_rate = round(BITS_PER_PIXEL * width * height * self._fps)
+        encoder.qmin, encoder.thread_count = FINEST_QUANTISER, 1
+        try:
+            container.start_encoding()
+        except av.FFmpegError as error:
+            raise InputError(f"{self._path}: cannot write a {width} x {height} video ({error})") from None
+        self._stack.callback(lambda: container.mux(stream.encode(None)))
+        return stream
