@@ -42,13 +42,14 @@ def open_scan(path: Path) -> tuple[Scan, ScanFile]:
 
 
 def _around_sensor(scan: Scan, records: np.ndarray) -> Scan:
-    """Move a georeferenced cloud under a sensor at its middle, before float32 rounds it to half metres."""
+    """Centre a georeferenced cloud on a sensor. `records` keeps the digits that float32 has lost."""
     reach_m = np.abs(scan.xyz[:: len(scan.xyz) // 256 + 1]).max(axis=1)
-    reach_m = reach_m[np.isfinite(reach_m)]
+    reach_m = reach_m[np.isfinite(reach_m) & (reach_m > 0)]
     if len(reach_m) == 0 or np.median(reach_m) < SENSOR_REACH_M:
         return scan
     names = {name.lower(): name for name in records.dtype.names or ()}
     xyz = np.column_stack([records[names[axis]] for axis in "xyz"]).astype(np.float64)
-    finite = xyz[np.isfinite(xyz).all(axis=1) & xyz.any(axis=1)]
-    origin = [*np.median(finite[:, :2], axis=0), np.percentile(finite[:, 2], 20) + SENSOR_HEIGHT_M]
-    return dataclasses.replace(scan, xyz=(xyz - origin).astype(np.float32))
+    is_return = np.isfinite(xyz).all(axis=1) & xyz.any(axis=1)  # A miss must stay recognisable as one.
+    returns = xyz[is_return]
+    xyz[is_return] -= [*np.median(returns[:, :2], axis=0), np.percentile(returns[:, 2], 20) + SENSOR_HEIGHT_M]
+    return dataclasses.replace(scan, xyz=xyz.astype(np.float32))

@@ -99,6 +99,16 @@ def test_a_georeferenced_cloud_keeps_its_shape_and_comes_under_the_sensor(tmp_pa
     assert np.abs(shift).max() < 3
 
 
+@pytest.mark.parametrize("misses", [1, COUNT * 3 // 4])
+def test_the_misses_of_a_georeferenced_cloud_stay_at_the_origin(misses, tmp_path):
+    xyz = POINTS[:, :3] + np.array([456_789.25, 5_432_109.25, 120])
+    xyz[:misses] = 0
+    PointCloud.from_points(xyz, NAMES[:3], [np.float64] * 3).save(tmp_path / "utm.pcd")
+    found = read_scan(tmp_path / "utm.pcd").xyz
+    assert not found[:misses].any()
+    assert np.abs(found - POINTS[:, :3])[misses:].max() < 5
+
+
 @pytest.mark.parametrize("name", ["scan.bin", "scan.pcd.bin"])
 @pytest.mark.parametrize("columns", [4, 5])
 @pytest.mark.parametrize("count", [COUNT, COUNT - 1, 200])
