@@ -3,7 +3,7 @@
 import argparse
 
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
-from crosswalk_tracker.offline.clock import VirtualClock, play
+from crosswalk_tracker.offline.clock import VirtualClock
 from crosswalk_tracker.pipeline.settings import load
 from crosswalk_tracker.pipeline.topics import assign_topics
 from perception_io.settings.parameters import load_settings
@@ -27,9 +27,9 @@ def seeds_and_conditions(arguments):
 
 
 def events(drive, front_offset_m=0.0):
-    """Every tick and turn, with the default settings. Messages are made no sooner than they arrive."""
+    """Every tick and execution, with the default settings. Messages are made no sooner than they arrive."""
     settings = assign_topics(load(overrides=[f"front_offset_m={front_offset_m}"]), drive.types)
-    return play(drive.messages(), VirtualClock(settings))
+    return VirtualClock(settings).play(drive.messages())
 
 
 def conditions(spec):

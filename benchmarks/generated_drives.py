@@ -71,7 +71,7 @@ def drive_once(fixed, seed):
     frame_errors_m = []
     for estimate in events(drive):
         if not isinstance(estimate, Estimate):
-            frame_errors_m += frame_error(drive, estimate.observation)
+            frame_errors_m += frame_error(drive, estimate.result.observation)
             continue
         if estimate.stamp_ns % SAMPLE_NS:
             continue

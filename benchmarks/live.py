@@ -28,7 +28,7 @@ from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.nodes.graph import Playback, replay_graph
 from crosswalk_tracker.nodes.watch import Status, watch
-from crosswalk_tracker.offline.clock import VirtualClock, play
+from crosswalk_tracker.offline.clock import VirtualClock
 from crosswalk_tracker.pipeline.settings import load
 from crosswalk_tracker.pipeline.topics import input_topics
 from crosswalk_tracker.schedule.table import Row
@@ -155,7 +155,7 @@ def agree(settings, options):
     graph = replay_graph(settings, Playback(options.bag))
     live = [event for event in watch(graph) if isinstance(event, Estimate)]
     with Bag(options.bag) as bag:
-        events = play(bag.messages(input_topics(graph.settings, bag.types)), VirtualClock(graph.settings))
+        events = VirtualClock(graph.settings).play(bag.messages(input_topics(graph.settings, bag.types)))
         virtual = [event for event in events if isinstance(event, Estimate)]
     stamps_ns = np.array([estimate.stamp_ns for estimate in virtual])
     pairs = [
@@ -183,8 +183,10 @@ def soak(settings, options):
                     last_ns = event.stamp_ns
                     loops[-1].update([event.track_id] if event.track_id else [])
                 elif isinstance(event, Status):
-                    pids[event.row] = event.values["pid"]
-                    lateness_ms += [float(event.values["lateness_p99_ms"])] if event.row == "tracker" else []
+                    pids[event.worker] = event.values["pid"]
+                    lateness_ms += (
+                        [float(event.values["lateness_p99_ms"])] if event.worker == "tracker" else []
+                    )
                 if time.monotonic() - start_s > 60 * minute:
                     memory = " ".join(f"{row} {resident_mb(pid):.1f}" for row, pid in sorted(pids.items()))
                     print(f"minute {minute}: p99 {np.median(lateness_ms):.2f} ms; MB: {memory}", flush=True)

@@ -74,7 +74,7 @@ class Bench:
             self._arrivals += self._distances.drain()
             self._frames += self._detections.drain()
             for status in (status for got in self._reports.drain() for status in got.message().status):
-                self.status[diagnostics.row_of(status)] = diagnostics.values_of(status)
+                self.status[diagnostics.worker_of(status)] = diagnostics.values_of(status)
         self.ended_ns = time.time_ns()
         return time.monotonic() - start_s
 
@@ -101,17 +101,17 @@ class Bench:
 
     def latency_ms(self):
         """From each image's publication to the arrival of the first distance whose track has seen it."""
-        epoch_ns, used_ns, arrived_ns = time.time_ns() - time.monotonic_ns(), [], []
-        arrivals_ns = {stamp_ns(got.native().header): got.arrived_ns + epoch_ns for got in self._arrivals}
+        epoch_ns, used_ns, arrival_ns = time.time_ns() - time.monotonic_ns(), [], []
+        arrivals_ns = {stamp_ns(got.native().header): got.arrival_ns + epoch_ns for got in self._arrivals}
         for message in (got.message() for got in self._ticks):
             tracks, tick_ns = cloud_records(message), stamp_ns(message.header)
             if tracks.size and tick_ns in arrivals_ns:
                 used_ns.append(tick_ns - int(float(tracks["age_ms"].min()) * 1e6))
-                arrived_ns.append(arrivals_ns[tick_ns])
+                arrival_ns.append(arrivals_ns[tick_ns])
         images_ns = self.frames("camera")
         first = np.searchsorted(np.maximum.accumulate(used_ns), images_ns - 10_000)
         inside = (first > 0) & (first < len(used_ns))
-        return (np.array(arrived_ns)[first[inside]] - images_ns[inside]) / 1e6
+        return (np.array(arrival_ns)[first[inside]] - images_ns[inside]) / 1e6
 
     def within(self, samples):
         """The (time, value) pairs of a peer that fall in the recording, as two arrays."""

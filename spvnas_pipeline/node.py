@@ -1,4 +1,4 @@
-"""The segmentation row: a cloud in, and the same cloud out with a label on every point."""
+"""The segmentation worker: a cloud in, and the same cloud out with a label on every point."""
 
 import time
 from concurrent import futures
@@ -10,8 +10,8 @@ from perception_io.messages.topics import POINT_CLOUD
 from perception_io.ros import realtime
 from perception_io.ros.diagnostics import OK, WARN
 from perception_io.ros.feeds import Frames, Refusals
-from perception_io.ros.node import Job, RowNode, Slots
-from perception_io.ros.ports import message_class, qos
+from perception_io.ros.node import Job, Slots, WorkerNode
+from perception_io.ros.ports import Outlet
 from spvnas_pipeline.labelled import labelled_cloud
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.settings import SegmentationSettings
@@ -24,21 +24,21 @@ class SegmentationJob(Job):
     """Computes in a thread of its own, which alone gives way to other work.
 
     The thread that takes and publishes keeps its priority, because it holds locks in shared memory
-    that other processes wait for. `beat` is the tracker's row.
+    that other processes wait for. `ticks` are the tracker's slots.
     """
 
     def __init__(
         self,
-        node: RowNode,
+        node: WorkerNode,
         settings: SegmentationSettings,
         frames: Frames,
         output: str,
-        beat: Slots,
+        ticks: Slots,
         idle: bool,
     ) -> None:
         self._node, self._settings, self._frames, self._idle = node, settings, frames, idle
-        self._publisher = node.create_publisher(message_class(POINT_CLOUD), output, qos(depth=1))
-        self._beat, self._working = beat, False
+        self._publisher = Outlet(node, output, POINT_CLOUD)
+        self._ticks, self._working = ticks, False
         self._refusals = Refusals()
         self._pool = futures.ThreadPoolExecutor(1)
 
@@ -49,7 +49,7 @@ class SegmentationJob(Job):
         if self._segmenter.notice:
             self._node.get_logger().info(self._segmenter.notice)
 
-    def settle(self, cpu: int | None) -> dict[str, str]:
+    def request_cpu(self, cpu: int | None) -> dict[str, str]:
         computing = self._computing & realtime.threads()
         priority = realtime.run_last(computing) if self._idle else "ordinary"
         return {"pinned": realtime.pin(cpu, computing), "priority": priority}
@@ -69,11 +69,11 @@ class SegmentationJob(Job):
             cdr = self._pool.submit(self._label, received.message()).result()
             # A subscriber needs milliseconds to take a cloud. Just after a tick, it has them to spare.
             now_ns = time.monotonic_ns()
-            time.sleep(min(self._beat.next_slot_ns(now_ns) - now_ns, LONGEST_HOLD_NS) / NS_PER_S + TICK_S)
-            self._publisher.publish(cdr)
+            time.sleep(min(self._ticks.next_slot_ns(now_ns) - now_ns, LONGEST_HOLD_NS) / NS_PER_S + TICK_S)
+            self._publisher.publish_cdr(cdr)
         return True
 
-    def report(self) -> tuple[bytes, list[str], dict[str, object]]:
+    def report(self) -> tuple[int, list[str], dict[str, object]]:
         # On a busy machine one scan can take seconds, and the feed has then merely not been read.
         silence = "" if self._working else self._frames.feed.problem
         problems = list(filter(None, [silence, self._refusals.problem]))

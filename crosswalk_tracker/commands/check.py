@@ -28,10 +28,19 @@ def check(
         raise typer.BadParameter("give either a bag or --live")
 
     from crosswalk_tracker.pipeline.settings import load
-    from crosswalk_tracker.preflight.session import check_live, check_recording
 
     settings = load(params, schedule, overrides or ())
-    findings = check_recording(bag, settings) if bag else check_live(settings, seconds)
+    if bag:
+        from crosswalk_tracker.offline.check import check_recording
+
+        findings = check_recording(bag, settings)
+    else:
+        from perception_io.ros.launching.environment import require_ros
+
+        require_ros()
+        from crosswalk_tracker.nodes.check import check_live
+
+        findings = check_live(settings, seconds)
     for finding in findings:
         if as_json:
             typer.echo(json.dumps(finding._asdict()))

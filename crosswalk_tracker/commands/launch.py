@@ -67,7 +67,7 @@ def launch(
         if describe:
             print(graph.to_json())
         elif view or save_view:
-            from crosswalk_tracker.nodes.show import view_graph
+            from crosswalk_tracker.nodes.watch import view_graph
 
             view_graph(graph, view, save_view)
         else:

@@ -10,12 +10,12 @@ from pathlib import Path
 from crosswalk_tracker.core.ego import EgoMotion
 from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.offline.check import check_recording
 from crosswalk_tracker.offline.run import run_drive
 from crosswalk_tracker.pipeline.settings import Settings
-from crosswalk_tracker.preflight.session import check_recording
 from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.report.document import write_report
-from crosswalk_tracker.report.screen import Screen
+from crosswalk_tracker.report.screen import Points, Screen
 from crosswalk_tracker.report.viewer import open_viewer
 from crosswalk_tracker.tracking.estimate import Estimate
 from perception_io.errors import InputError
@@ -90,8 +90,7 @@ def _play_offline(drive: Drive, out: Path, settings: Settings, countdown: Countd
 
 def _play_live(drive: Drive, out: Path, settings: Settings, countdown: Countdown, view: bool) -> None:
     from crosswalk_tracker.nodes.graph import Playback, replay_graph
-    from crosswalk_tracker.nodes.show import show
-    from crosswalk_tracker.nodes.watch import LabelledCloud, watch
+    from crosswalk_tracker.nodes.watch import watch
 
     ego, odometry, heard_ns, clouds = EgoMotion(), drive.messages(["/odom"]), 0, 0
     with ExitStack() as stack:
@@ -105,9 +104,9 @@ def _play_live(drive: Drive, out: Path, settings: Settings, countdown: Countdown
                     ego.add(decode_motion(record.message()))
                     heard_ns = record.arrival_ns
                 countdown.add(event.stamp_ns, event.state, event.distance_m)
-            clouds += isinstance(event, LabelledCloud)
+            clouds += isinstance(event, Points)
             for screen in (collector, *screens):
-                show(event, screen)
+                screen.add(event)
     frames, scans = collector.frames_seen["camera"], collector.frames_seen["lidar"]
     print(f"Received {collector.states.total()} distances from {frames} frames and {scans} scans,", end=" ")
     print(f"and {clouds} labelled clouds")

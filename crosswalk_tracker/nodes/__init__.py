@@ -1,1 +1,1 @@
-"""The live graph: a process per schedule row, the bag player, and what starts them."""
+"""The live graph: a worker for each schedule row, the bag player, and what starts them."""

@@ -13,14 +13,14 @@ from perception_io.errors import InputError
 from perception_io.ros import parameters
 from perception_io.ros.feeds import Feed, Frames
 from perception_io.ros.launching.workspace import Workspace
-from perception_io.ros.node import Job, RowNode
+from perception_io.ros.node import Job, WorkerNode
 from perception_io.ros.process import launched, ros_node
 from perception_io.settings.parameters import build, read_parameters
 
 
-def make_job(node: RowNode, settings: Settings) -> Job:
-    """The row's job. Each imports only what it runs, since start-up time is mostly imports."""
-    row = settings.schedule[node.row_name]
+def make_job(node: WorkerNode, settings: Settings) -> Job:
+    """The worker's job. Each imports only what it runs, since start-up time is mostly imports."""
+    row = settings.schedule[node.get_name()]
     if row.task == "tracker":
         from crosswalk_tracker.nodes.tracker import TrackerJob
 
@@ -50,10 +50,10 @@ def make_job(node: RowNode, settings: Settings) -> Job:
 
 def main(name: str, workspace: Workspace, ros_arguments: list[str]) -> None:
     values = read_parameters(workspace.path / SETTINGS_FILE)
-    make = Node if name == PLAYER else partial(RowNode, workspace=workspace)
+    make = Node if name == PLAYER else partial(WorkerNode, workspace=workspace)
     with launched(workspace) as stop, ros_node(make, name, ros_arguments) as node:
         workspace.note_shared_memory()
-        if isinstance(node, RowNode):
+        if isinstance(node, WorkerNode):
             settings = build(Settings, values | parameters.take_overrides(node))
             parameters.declare(node, settings)
             node.run(make_job(node, settings), settings.schedule[name], stop)

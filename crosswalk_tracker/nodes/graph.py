@@ -12,6 +12,7 @@ from pathlib import Path
 from crosswalk_tracker.pipeline.settings import CONFIG, Settings
 from crosswalk_tracker.pipeline.topics import assign_topics, rig_topics
 from perception_io.errors import InputError
+from perception_io.messages.conversion import serialize
 from perception_io.messages.topics import TF_MESSAGE
 from perception_io.recordings.bags import Bag
 from perception_io.ros.launching.environment import live_environment, private_environment, require_ros
@@ -20,12 +21,12 @@ from perception_io.ros.launching.workspace import Workspace
 from perception_io.settings.parameters import dump_settings
 
 PLAYER = "bag_player"
-SETTINGS_FILE, PLAYBACK_FILE, TRANSFORMS_FILE = "settings.yaml", "playback.json", "transforms.json"
+SETTINGS_FILE, PLAYBACK_FILE, TRANSFORMS_FILE = "settings.yaml", "playback.json", "transforms.cdr"
 
 SHARED_MEMORY_PROFILE = CONFIG / "fastdds.xml"
 ANY_DRIVER_PROFILE = CONFIG / "fastdds_any_driver.xml"
 
-# Parallelism comes from the table. Pools inside a row would spin on the other rows' cores.
+# Parallelism comes from the table. Thread pools would spin on the other workers' cores.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1", "NUMBA_NUM_THREADS": "1"}
 EVERY_PROCESS = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
 
@@ -65,7 +66,7 @@ class Graph:
 
 
 def vehicle_graph(settings: Settings, domain: int | None = None, remappings: Sequence[str] = ()) -> Graph:
-    """The rows of the table on live sensors, in the user's own domain unless one is given."""
+    """A worker for each row, on live sensors, in the user's own domain unless one is given."""
     require_ros()
     if "front_offset_m" not in settings.model_fields_set:
         log.warning(
@@ -77,24 +78,19 @@ def vehicle_graph(settings: Settings, domain: int | None = None, remappings: Seq
 def replay_graph(
     settings: Settings, playback: Playback, domain: int | None = None, remappings: Sequence[str] = ()
 ) -> Graph:
-    """The same rows and a bag player, on this host only, in an unused domain unless one is given."""
+    """The same workers and a bag player, on this host only, in an unused domain unless one is given."""
     require_ros()
     if not 0.01 <= playback.rate <= 100:
         raise InputError(f"the rate must be between 0.01 and 100, not {playback.rate:g}")
     with Bag(playback.bag) as bag:
         settings = assign_topics(settings, bag.types).model_copy(update={"use_sim_time": True})
         static = [topic for topic in rig_topics(settings, bag.types) if bag.types[topic] == TF_MESSAGE]
-        links = (
-            [link for record in bag.messages(static) for link in record.message().transforms]
-            if static
-            else []
-        )
+        links = [link for record in bag.messages(static) for link in record.message().transforms]
     environment = private_environment(SHARED_MEMORY_PROFILE, domain)
     graph = _graph(settings, environment, remappings, [PLAYER])
     (graph.workspace.path / PLAYBACK_FILE).write_text(json.dumps(dataclasses.asdict(playback), default=str))
-    # Rows get the static transforms from here and not from a topic, so a replay needs no tf2_msgs.
-    transforms = {"transforms": [dataclasses.asdict(link) for link in links]}
-    (graph.workspace.path / TRANSFORMS_FILE).write_text(json.dumps(transforms))
+    # Workers get the static transforms from here and not from a topic, so a replay needs no tf2_msgs.
+    (graph.workspace.path / TRANSFORMS_FILE).write_bytes(serialize(TF_MESSAGE, {"transforms": links}))
     log.info("replaying on this host only; its topics are in ROS_DOMAIN_ID=%s", environment["ROS_DOMAIN_ID"])
     return graph
 
@@ -114,7 +110,7 @@ def _graph(
         source, _, target = rule.partition(":=")
         if not (source and target):
             raise InputError(f"expected a remapping as FROM:=TO, got {rule!r}")
-        _check_name(source.rpartition(":")[2])  # a row's name may come first
+        _check_name(source.rpartition(":")[2])  # a node's name may come first
         _check_name(target)
     ros_arguments = [word for rule in remappings for word in ("--ros-args", "-r", rule)]
     tasks = {name: row.task for name, row in settings.schedule.items()}

@@ -1,4 +1,4 @@
-"""Plays a bag's sensors, odometry and static transforms, with a clock, once the rows are ready for them."""
+"""Plays a bag's sensors, odometry and static transforms, with a clock, once the workers are ready."""
 
 import importlib.util
 import json
@@ -8,7 +8,6 @@ from collections import Counter
 from pathlib import Path
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
 
 from crosswalk_tracker.nodes.graph import PLAYBACK_FILE, PLAYER, Playback
 from crosswalk_tracker.pipeline.retiming import timed_records
@@ -20,7 +19,7 @@ from perception_io.messages.topics import CAMERA_INFO, MOTION_TYPES, TF_MESSAGE,
 from perception_io.recordings.bags import Bag, Record
 from perception_io.ros.launching.workspace import Workspace
 from perception_io.ros.node import sleep_until
-from perception_io.ros.ports import CLOCK, Outlet, message_class, qos
+from perception_io.ros.ports import CLOCK, Outlet
 
 CLOCK_PERIOD_NS = 20_000_000
 MAX_LAG_NS = 50_000_000  # further behind, the player holds the clock back rather than send stale data
@@ -44,10 +43,7 @@ class Player:
             topics = {topic: bag.types[topic] for topic in input_topics(self._settings, bag.types)}
             if not importlib.util.find_spec("tf2_msgs"):  # only viewers need them
                 topics = {topic: kind for topic, kind in topics.items() if kind != TF_MESSAGE}
-            self._publishers = {
-                topic: self._node.create_publisher(message_class(kind), topic, _qos_of(topic, kind))
-                for topic, kind in topics.items()
-            }
+            self._publishers = {topic: _outlet(self._node, topic, kind) for topic, kind in topics.items()}
             # The first image must not find its calibration still on the way.
             for topic in (topic for topic, kind in topics.items() if kind == CAMERA_INFO):
                 for record in bag.messages([topic]):
@@ -55,22 +51,22 @@ class Player:
                     break
             first = next(timed_records(bag, self._settings, self._node.get_logger().warning), None)
             start_ns = first.arrival_ns if first else bag.start_ns
-            self._wait_for_rows(start_ns)
+            self._wait_for_workers(start_ns)
             self._play(bag, start_ns)
             for problem in bag.problems:
                 self._node.get_logger().warning(problem)
             while self._playback.loop and not self._stop.is_set():
                 self._play(bag, start_ns)
 
-    def _wait_for_rows(self, start_ns: int) -> None:
-        """Hold the clock until every row has warmed up and subscribed."""
+    def _wait_for_workers(self, start_ns: int) -> None:
+        """Hold the clock until every worker has warmed up and subscribed."""
         deadline_ns = time.monotonic_ns() + MATCH_TIMEOUT_NS
         readers = _readers(self._settings)
         while time.monotonic_ns() < deadline_ns and not self._stop.wait(0.05):
             self._clock.publish({"clock": stamp(start_ns)})
             if self._workspace.starting() - {PLAYER}:
                 deadline_ns = time.monotonic_ns() + MATCH_TIMEOUT_NS
-            elif all(p.get_subscription_count() >= readers[topic] for topic, p in self._publishers.items()):
+            elif all(p.subscribers >= readers[topic] for topic, p in self._publishers.items()):
                 break
         if not self._stop.wait(0.2):  # a subscription learns of the match a little after its publisher
             self._workspace.mark_ready(PLAYER)
@@ -112,23 +108,22 @@ class Player:
 
     def _publish(self, record: Record) -> None:
         try:
-            self._publishers[record.topic].publish(bytes(record.cdr))
+            self._publishers[record.topic].publish_cdr(record.cdr)
         except InputError as error:
             if not self._complained:
                 self._node.get_logger().warning(f"{record.topic}: {error}; such messages are left out")
             self._complained = True
 
 
-def _qos_of(topic: str, type_name: str) -> QoSProfile:
+def _outlet(node: Node, topic: str, type_name: str) -> Outlet:
     if topic.endswith(TF_STATIC):
-        return qos(depth=100, latched=True)
-    if type_name in MOTION_TYPES:
-        return qos(depth=50)
-    return qos(depth=2, latched=type_name == CAMERA_INFO)
+        return Outlet(node, topic, type_name, depth=100, latched=True)
+    depth = 50 if type_name in MOTION_TYPES else 2
+    return Outlet(node, topic, type_name, depth, latched=type_name == CAMERA_INFO)
 
 
 def _readers(settings: Settings) -> Counter[str]:
-    """How many rows subscribe to each topic."""
+    """How many workers subscribe to each topic."""
     readers: Counter[str] = Counter()
     for row in settings.schedule.values():
         if row.first_stage == 0:

@@ -1,10 +1,10 @@
-"""The tracker's row. One thread reads, fuses and publishes, so nothing competes for the interpreter."""
+"""The tracker's worker. One thread reads, fuses and publishes, so nothing competes for the interpreter."""
 
 import time
 from collections.abc import Iterator
 
 from crosswalk_tracker.core.observation import Observation
-from crosswalk_tracker.nodes.surroundings import Surroundings
+from crosswalk_tracker.nodes.inputs import StateInputs
 from crosswalk_tracker.pipeline.outputs import topics
 from crosswalk_tracker.pipeline.outputs.detections import decode_detections
 from crosswalk_tracker.pipeline.outputs.estimates import estimate_messages
@@ -14,18 +14,20 @@ from crosswalk_tracker.tracking.tracker import Tracker
 from perception_io.ros import realtime
 from perception_io.ros.clock import SimulatedClock
 from perception_io.ros.diagnostics import ERROR, OK, WARN
-from perception_io.ros.node import Job, RowNode
+from perception_io.ros.node import Job, WorkerNode
 from perception_io.ros.ports import CLOCK, Inlet, Outlet, prepare
 
 TICKS_KEPT = 10  # for a reliable subscriber that stalls; what is older is of no use to a controller
 
 
 class TrackerJob(Job):
-    def __init__(self, node: RowNode, settings: Settings) -> None:
+    def __init__(self, node: WorkerNode, settings: Settings) -> None:
         self._settings = settings
         self._sensors = settings.tracked_sensors()
-        self._around = Surroundings(node, node.workspace, settings)
-        self._tracker = Tracker(settings.tracker, self._around.ego, settings.front_offset_m, self._sensors)
+        self._inputs = StateInputs(node, node.workspace, settings)
+        self._tracker = Tracker(
+            settings.tracker, self._inputs.state.ego, settings.front_offset_m, self._sensors
+        )
         self._detections = Inlet(node, depth=32).open(*topics.DETECTIONS)
         self._clock, self._clock_ticks = SimulatedClock(), Inlet(node, depth=1)
         if settings.use_sim_time:
@@ -39,11 +41,11 @@ class TrackerJob(Job):
         prepare([topics.DETECTIONS.type, CLOCK[1]])
         self._estimate = self._tracker.tick(self.now_ns(), time.monotonic_ns())
 
-    def settle(self, cpu: int | None) -> dict[str, str]:
+    def request_cpu(self, cpu: int | None) -> dict[str, str]:
         return {"pinned": realtime.pin(cpu), "priority": realtime.run_first(self._settings.realtime.priority)}
 
     def connect(self) -> None:
-        self._around.odometry.connect()
+        self._inputs.odometry.connect()
 
     def step(self) -> bool:
         self._clock.follow(self._clock_ticks.take())
@@ -60,11 +62,11 @@ class TrackerJob(Job):
         for output, fields in estimate_messages(self._estimate, base_frame):
             self._outlets[output].publish(fields)
 
-        # The answer is out. What is slow, or only refines it, follows: a late observation replays the newer.
-        self._around.update()
+        # Slow work follows the answer: fusing a late observation means fusing the newer ones again.
+        self._inputs.update()
         for observation in late:
             self._tracker.add(observation, now_ns, steady_ns)
-        if steady_ns - self._marked_ns > topics.MARKER_PERIOD_NS and self._markers.wanted:
+        if steady_ns - self._marked_ns > topics.MARKER_PERIOD_NS and self._markers.subscribers:
             self._marked_ns = steady_ns
             self._markers.publish(markers_message(self._estimate, base_frame, self._settings.front_offset_m))
         return True
@@ -74,9 +76,9 @@ class TrackerJob(Job):
             return self._clock.now_ns(time.monotonic_ns()) or 0
         return time.time_ns()
 
-    def report(self) -> tuple[bytes, list[str], dict[str, object]]:
-        refusals, estimate = self._around.refusals, self._estimate
-        problems = [*estimate.notes, self._around.odometry.problem, refusals.problem]
+    def report(self) -> tuple[int, list[str], dict[str, object]]:
+        refusals, estimate = self._inputs.refusals, self._estimate
+        problems = [*estimate.notes, self._inputs.odometry.problem, refusals.problem]
         if self._settings.use_sim_time and not self._clock.is_running(time.monotonic_ns()):
             problems = ["use_sim_time is set, and /clock is not running"]
         problems = list(dict.fromkeys(filter(None, problems)))
@@ -89,5 +91,5 @@ class TrackerJob(Job):
 
     def _observations(self) -> Iterator[Observation]:
         for received in self._detections.drain():
-            with self._around.refusals:
+            with self._inputs.refusals:
                 yield decode_detections(received.message(), self._sensors)

@@ -2,21 +2,25 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from rclpy.node import Node
 
 from crosswalk_tracker.core.observation import Observation
 from crosswalk_tracker.nodes.graph import Graph
-from crosswalk_tracker.nodes.surroundings import Surroundings
+from crosswalk_tracker.nodes.inputs import StateInputs
 from crosswalk_tracker.pipeline.outputs import topics
 from crosswalk_tracker.pipeline.outputs.detections import decode_detections
 from crosswalk_tracker.pipeline.outputs.estimates import decode_estimate
+from crosswalk_tracker.report.screen import Overlay, Points
+from crosswalk_tracker.report.viewer import open_viewer
 from crosswalk_tracker.tracking.estimate import Estimate
-from perception_io.errors import InputError
-from perception_io.messages.headers import frame_name, stamp_ns
+from perception_io.messages.headers import stamp_ns
+from perception_io.messages.images import decode_image
+from perception_io.messages.readings import Frame
+from perception_io.outputs import replacing
 from perception_io.ros import diagnostics
 from perception_io.ros.launching.environment import entered
 from perception_io.ros.launching.supervisor import Supervisor
@@ -27,25 +31,13 @@ POLL_S = 0.05
 TICKS_QUEUED = 2000  # ten seconds, for a caller that stops to draw
 
 
-class LabelledCloud(NamedTuple):
-    message: Any
-    """A PointCloud2 with `label`, `confidence` and `rgb`."""
-    base_from_cloud: np.ndarray | None
-
-
-class Picture(NamedTuple):
-    sensor: str
-    message: Any
-    """The camera's Image, with what was found drawn in."""
-
-
 class Status(NamedTuple):
-    row: str
+    worker: str
     problems: str
     values: dict[str, str]
 
 
-Event = Estimate | Observation | LabelledCloud | Picture | diagnostics.Run | Status
+Event = Estimate | Observation | Points | Overlay | diagnostics.Run | Status
 
 
 def watch(graph: Graph, overlays: bool = False) -> Generator[Event, None, None]:
@@ -65,14 +57,30 @@ def watch(graph: Graph, overlays: bool = False) -> Generator[Event, None, None]:
                 yield from events
 
 
+def view_graph(graph: Graph, window: bool, path: Path | None) -> None:
+    """Run the graph under the viewer, until it ends or is interrupted."""
+    with ExitStack() as stack:
+        stack.callback(graph.workspace.close)
+        recording = stack.enter_context(replacing(path)) if path else None
+        stack.enter_context(suppress(KeyboardInterrupt))  # The usual end, so the recording is kept.
+        viewer = stack.enter_context(open_viewer(graph.settings, window, recording))
+        for event in stack.enter_context(closing(watch(graph, overlays=True))):
+            viewer.add(event)
+
+
+def _overlay(sensor: str, drawn: Frame) -> Overlay:
+    return Overlay(sensor, drawn.stamp_ns, lambda: drawn.pixels)
+
+
 class _Outputs:
     def __init__(self, node: Node, graph: Graph, overlays: bool) -> None:
         def inlets(task: str, output: Callable[[str], topics.Output]) -> dict[str, Inlet]:
-            sensors = {row.sensor for row in graph.settings.schedule.values() if row.task == task}
-            return {sensor: Inlet(node, depth=2).open(*output(sensor)) for sensor in sensors}
+            return {
+                name: Inlet(node, depth=2).open(*output(name)) for name in graph.settings.sensors_of(task)
+            }
 
         self._sensors = graph.settings.tracked_sensors()
-        self._around = Surroundings(node, graph.workspace, graph.settings)
+        self._inputs = StateInputs(node, graph.workspace, graph.settings)
         self._ticks = _Ticks(node)
         self._detections = Inlet(node, depth=500).open(*topics.DETECTIONS)
         self._clouds = inlets("segmentation", topics.labelled_points)
@@ -80,23 +88,17 @@ class _Outputs:
         self._reports = Inlet(node, depth=100).open(diagnostics.TOPIC, diagnostics.TYPE)
 
     def drain(self) -> Iterator[Event]:
-        self._around.update()
+        self._inputs.update()
         yield from (decode_detections(got.message(), self._sensors) for got in self._detections.drain())
         yield from self._ticks.drain()
         for sensor, inlet in self._clouds.items():
-            yield from (self._placed(sensor, got.message()) for got in inlet.drain())
+            yield from (Points.of(got.message(), sensor, self._inputs.state.rig) for got in inlet.drain())
         for sensor, inlet in self._pictures.items():
-            yield from (Picture(sensor, got.message()) for got in inlet.drain())
+            yield from (_overlay(sensor, decode_image(got.message())) for got in inlet.drain())
         for status in (status for got in self._reports.drain() for status in got.message().status):
             if status.hardware_id == diagnostics.HARDWARE_ID:  # a vehicle's other nodes report here too
-                yield Status(diagnostics.row_of(status), status.message, diagnostics.values_of(status))
+                yield Status(diagnostics.worker_of(status), status.message, diagnostics.values_of(status))
                 yield from diagnostics.runs_of(status)
-
-    def _placed(self, sensor: str, cloud: Any) -> LabelledCloud:
-        try:
-            return LabelledCloud(cloud, self._around.rig.base_from(sensor, frame_name(cloud.header.frame_id)))
-        except InputError:
-            return LabelledCloud(cloud, None)
 
 
 class _Ticks:

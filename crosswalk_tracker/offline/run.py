@@ -5,10 +5,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from crosswalk_tracker.offline.clock import VirtualClock, play
-from crosswalk_tracker.offline.playback import records_for
+from crosswalk_tracker.offline.clock import VirtualClock
 from crosswalk_tracker.offline.sinks import AnnotatedVideos, Display, OutputBag, Sink
-from crosswalk_tracker.offline.tables import open_tables
+from crosswalk_tracker.offline.tables import Tables
 from crosswalk_tracker.pipeline.settings import Settings
 from crosswalk_tracker.pipeline.topics import assign_topics
 from crosswalk_tracker.preflight.checker import Preflight
@@ -57,17 +56,17 @@ def run_drive(
         folder = stack.enter_context(replacing(out, [path.resolve()]))
         folder.mkdir()
         clock = VirtualClock(settings)
-        collector, preflight = Collector(settings, clock.ego), Preflight(settings, source.types)
+        collector, preflight = Collector(settings, clock.state.ego), Preflight(settings, source.types)
 
-        sinks: list[Sink] = [Display(collector, settings)]
-        sinks.append(stack.enter_context(open_tables(folder, settings.front_offset_m)))
+        sinks: list[Sink] = [Display(collector, clock.state.rig)]
+        sinks.append(Tables(stack, folder, settings.front_offset_m))
         if bag:
             sinks.append(OutputBag(stack.enter_context(BagWriter(folder / "outputs")), settings))
         if video:
             sinks.append(AnnotatedVideos(stack, folder, _frame_rates(source, settings)))
         if view or save_view:
             viewer = open_viewer(settings, view, folder / "view.rrd" if save_view else None)
-            sinks.append(Display(stack.enter_context(viewer), settings))
+            sinks.append(Display(stack.enter_context(viewer), clock.state.rig))
         readers = [preflight.add]
         if segment:
             from crosswalk_tracker.offline.segmentation import Segmentation  # other runs skip its import time
@@ -75,12 +74,12 @@ def run_drive(
             readers.append(Segmentation(clock, sinks).add)
 
         def records() -> Iterator[RecordLike]:
-            for record in records_for(clock, source, path.name):
+            for record in clock.records_of(source, path.name):
                 yield record
                 for read in readers:
                     read(record)
 
-        for event in play(records(), clock):
+        for event in clock.play(records()):
             for sink in sinks:
                 sink.add(event)
         if not collector.frames_seen:
@@ -88,7 +87,9 @@ def run_drive(
             raise InputError(f"{path}: no frame could be used; {commonest}")
         for problem in (*source.problems, *collector.notes):
             clock.note(problem)
-        dropped = [f"{count} frames of {name} found no free row" for name, count in clock.dropped.items()]
+        dropped = [
+            f"{n} frames of {name} found no free worker" for name, n in clock.dispatcher.dropped.items()
+        ]
         findings = preflight.findings(source.problems)
         write_report(folder / "report.html", collector, path.name, findings, [*clock.problems, *dropped])
         (folder / CONFIG_FILE).write_text(f"{CONFIG_MARK}\n{dump_settings(settings)}", "utf-8")
@@ -102,7 +103,7 @@ def run_drive(
 
 def _settings_for(source: Source, settings: Settings, segment: bool) -> Settings:
     settings = assign_topics(settings, source.types)
-    if segment and not any(row.task == "segmentation" for row in settings.schedule.values()):
+    if segment and not settings.sensors_of("segmentation"):
         raise InputError("--segment needs a point cloud topic, and a segmentation row in the table")
     for name in settings.sensor_kinds() if isinstance(source, Footage) else ():
         if not (settings.sensor(name).has_lens and settings.sensor(name).mount):

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from crosswalk_tracker.camera.overlay import GREEN, draw, write
-from crosswalk_tracker.offline.clock import Event, Execution
+from crosswalk_tracker.camera.overlay import GREEN, write
+from crosswalk_tracker.offline.clock import Event
 from crosswalk_tracker.pipeline.outputs.detections import detections_message
 from crosswalk_tracker.pipeline.outputs.estimates import estimate_messages
 from crosswalk_tracker.pipeline.outputs.markers import in_words, markers_message
@@ -20,26 +19,22 @@ from crosswalk_tracker.pipeline.outputs.topics import (
     Output,
     labelled_points,
 )
+from crosswalk_tracker.pipeline.rig import Rig
 from crosswalk_tracker.pipeline.settings import Settings
-from crosswalk_tracker.report.screen import Screen
+from crosswalk_tracker.report.screen import Overlay, Points, Screen
+from crosswalk_tracker.schedule.dispatcher import Execution
 from crosswalk_tracker.tracking.estimate import Estimate
-from perception_io.messages.readings import Frame
+from perception_io.messages.conversion import MadeRecord
 from perception_io.recordings.bag_writer import BagWriter
 from perception_io.recordings.video import VideoWriter
+from perception_io.ros.diagnostics import Run
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """A segmented scan."""
+class Labelled(NamedTuple):
+    """A segmented scan, as it would be published."""
 
     sensor: str
-    arrival_ns: int
-    stamp_ns: int
-    cloud: dict[str, Any]
-    """The fields of the outgoing message."""
-    base_xyz: np.ndarray
-    """Empty if the sensor's mount is unknown."""
-    rgb: np.ndarray
+    record: MadeRecord
 
 
 class Sink(Protocol):
@@ -49,24 +44,26 @@ class Sink(Protocol):
 class Display:
     """Feeds the report or the viewer."""
 
-    def __init__(self, target: Screen, settings: Settings) -> None:
-        self._target = target
-        self._tracker = next(name for name, row in settings.schedule.items() if row.task == "tracker")
-        self._tick_ns = settings.tracker_row.execution_ns
+    def __init__(self, screen: Screen, rig: Rig) -> None:
+        self._screen, self._rig = screen, rig
+        self._tracker = next(name for name, row in rig.settings.schedule.items() if row.task == "tracker")
+        self._tick_ns = rig.settings.tracker_row.execution_ns
 
     def add(self, event: Event | Labelled) -> None:
-        target = self._target
+        screen = self._screen
         if isinstance(event, Estimate):
-            target.add_estimate(event)
-            target.add_execution(self._tracker, event.stamp_ns, event.stamp_ns + self._tick_ns)
+            screen.add_estimate(event)
+            screen.add_run(Run(self._tracker, event.stamp_ns, event.stamp_ns + self._tick_ns))
         elif isinstance(event, Labelled):
-            target.add_points(event.stamp_ns, event.base_xyz, event.rgb)
+            screen.add_points(Points.of(event.record.message(), event.sensor, self._rig))
         else:
-            target.add_execution(event.row, event.start_ns, event.end_ns)
-            if event.observation:
-                target.add_observation(event.observation)
-                if isinstance(event.reading, Frame) and event.work:
-                    target.add_frame(event.reading, event.work)
+            screen.add_run(Run(event.row, event.start_ns, event.end_ns))
+            if observation := event.result.observation:
+                screen.add_observation(observation)
+                if event.result.frame:
+                    screen.add_overlay(
+                        Overlay(observation.sensor, observation.stamp_ns, event.result.overlay)
+                    )
 
 
 class OutputBag:
@@ -86,10 +83,10 @@ class OutputBag:
                 markers = markers_message(event, base_frame, self._settings.front_offset_m)
                 self._write(MARKERS, event.stamp_ns, markers)
         elif isinstance(event, Labelled):
-            self._write(labelled_points(event.sensor), event.arrival_ns, event.cloud)
-        elif event.observation:
+            self._write(labelled_points(event.sensor), event.record.arrival_ns, event.record.fields)
+        elif observation := event.result.observation:
             sensors = self._settings.tracked_sensors()
-            self._write(DETECTIONS, event.end_ns, detections_message(event.observation, sensors, base_frame))
+            self._write(DETECTIONS, event.end_ns, detections_message(observation, sensors, base_frame))
 
     def _write(self, output: Output, at_ns: int, fields: dict[str, Any]) -> None:
         self._writer.write(f"/{output.topic}", output.type, at_ns, fields)
@@ -111,8 +108,5 @@ class AnnotatedVideos:
                 write(pixels, in_words(event), (0, len(pixels)), GREEN)
                 self._writers[sensor].write(pixels)
             self._waiting.clear()
-        elif isinstance(event, Execution) and event.observation and isinstance(event.reading, Frame):
-            pixels = event.reading.pixels
-            self._waiting.append(
-                (event.observation.sensor, draw(pixels, event.work) if event.work else pixels.copy())
-            )
+        elif isinstance(event, Execution) and event.result.observation and event.result.frame:
+            self._waiting.append((event.result.observation.sensor, event.result.overlay()))

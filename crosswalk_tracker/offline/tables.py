@@ -1,13 +1,11 @@
 """`distance.csv` and `detections.csv`."""
 
 import csv
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TextIO
 
 from crosswalk_tracker.core.observation import Observation
-from crosswalk_tracker.offline.clock import Execution
+from crosswalk_tracker.schedule.dispatcher import Execution
 from crosswalk_tracker.tracking.estimate import Estimate, ahead_m
 
 DISTANCE_COLUMNS = (
@@ -24,9 +22,11 @@ DETECTION_FIELDS = ("x_m", "y_m", "heading_rad", "width_m", "depth_m", "near_sig
 
 
 class Tables:
-    def __init__(self, distances: TextIO, detections: TextIO, front_offset_m: float) -> None:
-        self._distances = csv.writer(distances, lineterminator="\n")
-        self._detections = csv.writer(detections, lineterminator="\n")
+    def __init__(self, stack: ExitStack, folder: Path, front_offset_m: float) -> None:
+        self._distances, self._detections = (
+            csv.writer(stack.enter_context((folder / name).open("w", newline="")), lineterminator="\n")
+            for name in ("distance.csv", "detections.csv")
+        )
         self._front_offset_m = front_offset_m
         self._distances.writerow(DISTANCE_COLUMNS)
         self._detections.writerow(["stamp_ns", "sensor", "distance_m", *DETECTION_FIELDS])
@@ -34,23 +34,14 @@ class Tables:
     def add(self, event: object) -> None:
         if isinstance(event, Estimate):
             self._distances.writerow(_cell(getattr(event, name)) for name in DISTANCE_COLUMNS)
-        elif isinstance(event, Execution) and event.observation:
-            self._add_detections(event.observation)
+        elif isinstance(event, Execution) and event.result.observation:
+            self._add_detections(event.result.observation)
 
     def _add_detections(self, observation: Observation) -> None:
         for detection in observation.detections:
             lead = observation.stamp_ns, observation.sensor, ahead_m(detection, self._front_offset_m)
             fields = (getattr(detection, name) for name in DETECTION_FIELDS)
             self._detections.writerow(map(_cell, (*lead, *fields)))
-
-
-@contextmanager
-def open_tables(folder: Path, front_offset_m: float) -> Iterator[Tables]:
-    with (
-        (folder / "distance.csv").open("w", newline="") as distances,
-        (folder / "detections.csv").open("w", newline="") as detections,
-    ):
-        yield Tables(distances, detections, front_offset_m)
 
 
 def _cell(value: object) -> object:

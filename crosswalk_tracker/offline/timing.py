@@ -5,10 +5,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from crosswalk_tracker.offline.clock import Execution, VirtualClock, play
-from crosswalk_tracker.offline.playback import records_for
+from crosswalk_tracker.offline.clock import VirtualClock
 from crosswalk_tracker.pipeline.settings import Settings
 from crosswalk_tracker.pipeline.topics import assign_topics
+from crosswalk_tracker.schedule.dispatcher import Execution
 from crosswalk_tracker.schedule.table import Row
 from perception_io.recordings.source import Source
 
@@ -17,10 +17,7 @@ LONGEST_NS = 3_000_000_000  # of the recording: about 90 frames and 30 scans
 
 def measure_task_ms(source: Source, settings: Settings) -> dict[str, float]:
     """The 95th percentile for `camera`, `lidar` and `tracker`, decoding included."""
-    whole_tasks = {
-        name: Row.model_validate({"task": kind, "sensor": name, "trigger": "event"})
-        for name, kind in settings.sensor_kinds().items()
-    }
+    whole_tasks = {name: Row.on_arrival(kind, name) for name, kind in settings.sensor_kinds().items()}
     settings = settings.model_copy(update={"schedule": whole_tasks | {"_tracker": settings.tracker_row}})
     settings = assign_topics(settings, source.types)
     clock = VirtualClock(settings)
@@ -28,9 +25,9 @@ def measure_task_ms(source: Source, settings: Settings) -> dict[str, float]:
         task.warm_up()
     times_ms = defaultdict(list)
     first_ns = None
-    for event in play(records_for(clock, source, "timing"), clock):
+    for event in clock.play(clock.records_of(source, "timing")):
         if isinstance(event, Execution):
-            times_ms[whole_tasks[event.row].task].append(sum(clock.tasks[event.row].stage_ms.values()))
+            times_ms[whole_tasks[event.row].task].append(sum(event.result.stage_ms.values()))
             continue
         start_s = time.perf_counter()
         clock.tracker.tick(event.stamp_ns)

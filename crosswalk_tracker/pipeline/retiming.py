@@ -16,6 +16,7 @@ from crosswalk_tracker.schedule.table import NS_PER_MS
 from crosswalk_tracker.tracking.tracker import EARLY_NS
 from perception_io.errors import InputError
 from perception_io.messages.headers import NS_PER_S, stamp_ns
+from perception_io.recordings.bags import Bag
 from perception_io.recordings.source import Source
 
 AGREEMENT_NS = 2 * NS_PER_S  # Topics start at different moments, and a simulator runs at its own pace.
@@ -24,7 +25,7 @@ AGREEMENT_NS = 2 * NS_PER_S  # Topics start at different moments, and a simulato
 def timed_records(source: Source, settings: Settings, note: Callable[[str], object]) -> Iterator[Any]:
     """Everything that the graph reads, once topics are assigned, with arrival times on the sensors' clock."""
     sensors = [settings.sensor(name) for name in settings.sensor_kinds()]
-    offsets_ns = {sensor.topic: round(sensor.time_offset_ms * NS_PER_MS) for sensor in sensors}
+    offsets_ns = {sensor.topic: sensor.time_offset_ns for sensor in sensors}
     offsets_ns |= {settings.odometry_topic: 0} if settings.odometry_topic else {}
 
     def stamp_of(record: Any) -> int:
@@ -34,7 +35,8 @@ def timed_records(source: Source, settings: Settings, note: Callable[[str], obje
             return own_ns and own_ns + offset_ns
         return 0
 
-    firsts = [record for topic in offsets_ns for record in islice(source.messages([topic]), 2)]
+    recorded_topics = offsets_ns if isinstance(source, Bag) else ()  # Other sources have only one clock.
+    firsts = [record for topic in recorded_topics for record in islice(source.messages([topic]), 2)]
     stamped = [(record.arrival_ns, stamp) for record in firsts if (stamp := stamp_of(record))]
     delays_ns = [arrival_ns - stamp for arrival_ns, stamp in stamped]
     is_usable = [-EARLY_NS <= delay_ns <= settings.tracker.max_delay_ms * NS_PER_MS for delay_ns in delays_ns]

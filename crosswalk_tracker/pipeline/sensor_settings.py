@@ -57,6 +57,10 @@ class Sensor(Group):
         return self
 
     @property
+    def time_offset_ns(self) -> int:
+        return round(self.time_offset_ms * 1_000_000)
+
+    @property
     def has_lens(self) -> bool:
         """Whether a parameter replaces CameraInfo."""
         return bool(self.calibration or self.calibration_file or self.hfov_deg)

@@ -55,9 +55,13 @@ class Settings(Group):
         """`camera` or `lidar`, for each sensor that the table names."""
         return {row.sensor: row.sensor_kind for row in self.schedule.values() if row.sensor}
 
+    def sensors_of(self, *tasks: str) -> list[str]:
+        """Those that have a row for one of these tasks, in alphabetical order."""
+        return sorted({row.sensor for row in self.schedule.values() if row.task in tasks})
+
     def tracked_sensors(self) -> list[str]:
         """Those that have a detector, in the order in which detections and tracks number them."""
-        return sorted({row.sensor for row in self.schedule.values() if row.task in ("camera", "lidar")})
+        return self.sensors_of("camera", "lidar")
 
     def sensor(self, name: str) -> Sensor:
         return self.sensors.get(name) or Sensor()

@@ -1,126 +1,149 @@
-"""What a detector row does with one message, the same in a live node and on the virtual clock."""
+"""What a detector does with one message, the same in a live worker and on the virtual clock."""
 
-import dataclasses
 import time
+import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from crosswalk_tracker.camera import detector as camera
 from crosswalk_tracker.camera.overlay import draw
-from crosswalk_tracker.core.ego import CREEP_MPS, EgoMotion
-from crosswalk_tracker.core.observation import Observation, RoadPlane
+from crosswalk_tracker.core.ego import CREEP_MPS
+from crosswalk_tracker.core.observation import Observation
 from crosswalk_tracker.lidar import detector as lidar
-from crosswalk_tracker.pipeline.frozen import FreezeWatch
-from crosswalk_tracker.pipeline.rig import Rig
-from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.state import VehicleState
 from crosswalk_tracker.schedule.table import NS_PER_MS, Row
 from perception_io.clouds import decode_cloud
 from perception_io.errors import InputError
 from perception_io.messages.images import decode_image
 from perception_io.messages.readings import Frame, Scan
 
-ROAD_LABELS = (40, 60)  # road and lane marking
+FROZEN_NS = 500_000_000  # Drivers repeat a frame now and then, but not for this long.
+
+
+@dataclass(frozen=True)
+class Result:
+    """All that one run of a task produces."""
+
+    observation: Observation | None
+    """None if `work` is for a later stage to finish."""
+    reading: Frame | Scan | None = None
+    """The decoded message. A task that starts at a later stage has none."""
+    work: camera.Work | None = None
+    """What a camera's stages found."""
+    stage_ms: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def frame(self) -> Frame | None:
+        return self.reading if isinstance(self.reading, Frame) else None
+
+    def overlay(self) -> np.ndarray:
+        """The frame with what was found in it."""
+        assert self.frame and self.work
+        return draw(self.frame.pixels, self.work)
 
 
 class DetectorTask(ABC):
-    def __init__(self, settings: Settings, row: Row, rig: Rig, ego: EgoMotion) -> None:
-        self.settings, self.row, self.rig, self.ego = settings, row, rig, ego
-        self.road: RoadPlane | None = None
-        """The newest plane from any LiDAR, which the caller keeps up to date."""
-        self.stage_ms: dict[str, float] = {}
-        """How long each stage of the last run took."""
-        self.reading: Frame | Scan | None = None
-        """The last message, decoded. A row that starts at a later stage has none."""
-        self.work: camera.Work | None = None
-        """What a camera's stages found in it."""
-        self._frozen = FreezeWatch()
-        self._offset_ns = round(settings.sensor(row.sensor).time_offset_ms * NS_PER_MS)
+    def __init__(self, row: Row, state: VehicleState) -> None:
+        self._row, self._state = row, state
+        self._offset_ns = state.settings.sensor(row.sensor).time_offset_ns
+        self._freeze = _FreezeMonitor()
 
     @abstractmethod
     def warm_up(self) -> None:
         """Load or compile the kernels, so that the first message is as quick as any."""
 
     @abstractmethod
-    def run(self, given: Any) -> Observation | camera.Work:
+    def run(self, given: Any) -> Result:
         """Process a message, or an earlier stage's work. A bad message raises `InputError`."""
-
-    @contextmanager
-    def _timed(self, stage: str) -> Iterator[None]:
-        start_ns = time.perf_counter_ns()
-        yield
-        self.stage_ms[stage] = (time.perf_counter_ns() - start_ns) / NS_PER_MS
-
-    def _blind(self, stamp_ns: int, reason: object) -> Observation:
-        return Observation(self.row.sensor, stamp_ns, view=None, blind_reason=str(reason))
 
 
 class CameraTask(DetectorTask):
     def warm_up(self) -> None:
         camera.warm_up()
 
-    def run(self, given: Any) -> Observation | camera.Work:
-        self.reading = self.work = None
-        work = given if self.row.first_stage else self._start(given)
-        if isinstance(work, Observation):
-            return work
-        for stage in camera.STAGES[self.row.first_stage : self.row.next_stage]:
-            with self._timed(stage.__name__):
-                work = stage(work)
-        self.work = work
-        return work if self.row.next_stage else work.observation()
+    def run(self, given: Any) -> Result:
+        row, stopwatch = self._row, _Stopwatch()
+        frame, work = None, given
+        if not row.first_stage:
+            frame = decode_image(given)
+            frame = replace(frame, stamp_ns=frame.stamp_ns + self._offset_ns)
+            work = self._start(frame)
+            stopwatch.lap("decode")
+        for stage in camera.STAGES[row.first_stage : row.next_stage]:
+            work = stage(work)
+            stopwatch.lap(stage.__name__)
+        return Result(None if row.next_stage else work.observation(), frame, work, stopwatch.laps_ms)
 
-    def overlay(self) -> np.ndarray | None:
-        """The last frame with what was found in it."""
-        return draw(self.reading.pixels, self.work) if isinstance(self.reading, Frame) and self.work else None
-
-    def _start(self, message: Any) -> Observation | camera.Work:
-        with self._timed("decode"):
-            frame = decode_image(message)
-        self.reading = frame = dataclasses.replace(frame, stamp_ns=frame.stamp_ns + self._offset_ns)
-        if self._frozen.check(frame.stamp_ns, frame.pixels):
-            return self._blind(frame.stamp_ns, "the picture is frozen")
-        sensor, (height, width) = self.row.sensor, frame.pixels.shape[:2]
+    def _start(self, frame: Frame) -> camera.Work:
+        sensor, state, (height, width) = self._row.sensor, self._state, frame.pixels.shape[:2]
         try:
-            lens, mount = self.rig.camera(sensor, width, height), self.rig.base_from(sensor, frame.frame_id)
+            if self._freeze.is_frozen(frame.stamp_ns, frame.pixels):
+                raise InputError("the picture is frozen")
+            lens = state.rig.camera(sensor, width, height)
+            mount = state.rig.base_from(sensor, frame.frame_id)
         except InputError as error:
-            return self._blind(frame.stamp_ns, error)
-        return camera.start(sensor, frame, self.settings.camera, lens, mount, self.road, self.ego)
+            return camera.Work(sensor, frame.stamp_ns, state.settings.camera, None, blind_reason=str(error))
+        return camera.start(sensor, frame, state.settings.camera, lens, mount, state.road, state.ego)
 
 
 class LidarTask(DetectorTask):
-    def __init__(self, settings: Settings, row: Row, rig: Rig, ego: EgoMotion) -> None:
-        super().__init__(settings, row, rig, ego)
-        self.detector = lidar.LidarDetector(row.sensor, settings.lidar)
+    def __init__(self, row: Row, state: VehicleState) -> None:
+        super().__init__(row, state)
+        self._detector = lidar.LidarDetector(row.sensor, state.settings.lidar)
 
     def warm_up(self) -> None:
         lidar.warm_up()
 
-    def run(self, given: Any) -> Observation:
-        with self._timed("decode"):
-            self.reading = scan = self._corrected(decode_cloud(given))
-        # A simulated LiDAR that stands still repeats its scan, and is right to.
-        state = self.ego.at(scan.stamp_ns)
-        if self._frozen.check(scan.stamp_ns, scan.xyz) and state and abs(state.velocity_mps) > CREEP_MPS:
-            return self._blind(scan.stamp_ns, "the scan is frozen while the vehicle moves")
+    def run(self, given: Any) -> Result:
+        stopwatch, scan = _Stopwatch(), decode_cloud(given)
+        scan = replace(scan, stamp_ns=scan.stamp_ns + self._offset_ns)
+        stopwatch.lap("decode")
+        observation = self._observe(scan)
+        stopwatch.lap("detect")
+        return Result(observation, scan, stage_ms=stopwatch.laps_ms)
+
+    def _observe(self, scan: Scan) -> Observation:
+        sensor, state = self._row.sensor, self._state
+        motion = state.ego.at(scan.stamp_ns)
+        is_moving = motion is not None and abs(motion.velocity_mps) > CREEP_MPS
         try:
-            mount = self.rig.base_from(self.row.sensor, scan.frame_id)
+            # A simulated LiDAR that stands still repeats its scan, and is right to.
+            if self._freeze.is_frozen(scan.stamp_ns, scan.xyz) and is_moving:
+                raise InputError("the scan is frozen while the vehicle moves")
+            mount = state.rig.base_from(sensor, scan.frame_id)
         except InputError as error:
-            return self._blind(scan.stamp_ns, error)
-        with self._timed("detect"):
-            return self.detector.observe(scan, mount, self.ego)
-
-    def use_labels(self, scan: Scan, labels: np.ndarray) -> None:
-        """Take the road surface from a scan that segmentation has labelled with SemanticKITTI ids."""
-        road = np.isin(labels, ROAD_LABELS)
-        self.detector.use_road_points(self._corrected(Scan(scan.stamp_ns, scan.frame_id, scan.xyz[road])))
-
-    def _corrected(self, scan: Scan) -> Scan:
-        return dataclasses.replace(scan, stamp_ns=scan.stamp_ns + self._offset_ns)
+            return Observation(sensor, scan.stamp_ns, view=None, blind_reason=str(error))
+        if sensor in state.road_points:
+            self._detector.use_road_points(state.road_points[sensor])
+        return self._detector.observe(scan, mount, state.ego)
 
 
-def make_task(settings: Settings, row: Row, rig: Rig, ego: EgoMotion) -> DetectorTask:
-    return (CameraTask if row.task == "camera" else LidarTask)(settings, row, rig, ego)
+def make_task(row: Row, state: VehicleState) -> DetectorTask:
+    return (CameraTask if row.task == "camera" else LidarTask)(row, state)
+
+
+class _FreezeMonitor:
+    """Notices a driver that sends one reading again and again. A live sensor's noise never repeats."""
+
+    def __init__(self) -> None:
+        self._checksum, self._since_ns = -1, 0
+
+    def is_frozen(self, stamp_ns: int, values: np.ndarray) -> bool:
+        samples = 16 if values[:1].size > 16 else 1024  # Scanlines of a picture, or points of a scan.
+        checksum = zlib.crc32(values[:: max(1, len(values) // samples)].tobytes())
+        if checksum != self._checksum or stamp_ns < self._since_ns:
+            self._checksum, self._since_ns = checksum, stamp_ns
+        return stamp_ns - self._since_ns >= FROZEN_NS
+
+
+class _Stopwatch:
+    def __init__(self) -> None:
+        self.laps_ms: dict[str, float] = {}
+        self._last_ns = time.perf_counter_ns()
+
+    def lap(self, name: str) -> None:
+        start_ns, self._last_ns = self._last_ns, time.perf_counter_ns()
+        self.laps_ms[name] = (self._last_ns - start_ns) / NS_PER_MS

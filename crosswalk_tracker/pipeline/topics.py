@@ -27,7 +27,7 @@ def assign_topics(settings: Settings, types: Types) -> Settings:
     """Settings with every topic filled in, and without the rows of sensors that the recording lacks."""
     found = {name: sensor_topic(settings, name, types) for name in settings.sensor_kinds()}
     table = {name: row for name, row in settings.schedule.items() if not row.sensor or found[row.sensor]}
-    if not any(row.task in SENSOR_TYPES for row in table.values()):
+    if not any(row.is_detector for row in table.values()):
         wanted = " or ".join(sorted(set(settings.sensor_kinds().values())))
         raise InputError(f"no {wanted} topic to work on; found {describe_topics(types)}")
     settings = settings.model_copy(

@@ -24,14 +24,14 @@ MIN_CORNERS = 20
 MIN_SPEED_MPS = 0.5
 LOWEST_RAY = -0.1  # The sine of the elevation. Lower rays may end on the bonnet, which turns with the camera.
 SHIFTS_S = np.arange(-0.3, 0.3001, 0.002)
-MOST_DOUBT_S = 0.1  # An estimate rougher than this says nothing that its user did not know.
-LEAST_DOUBT_S = 0.01  # A rolling shutter alone spreads a frame over this long.
+MAX_UNCERTAINTY_S = 0.1  # An estimate rougher than this says nothing that its user did not know.
+MIN_UNCERTAINTY_S = 0.01  # A rolling shutter alone spreads a frame over this long.
 
 
 class Offset(NamedTuple):
     offset_s: float
     """To add to the camera's stamps."""
-    doubt_s: float
+    uncertainty_s: float
 
 
 class CameraClock:
@@ -40,12 +40,12 @@ class CameraClock:
     def __init__(self) -> None:
         self._motion: Motion | None = None
         self._rates: list[tuple[int, float, float]] = []  # Stamp, pitch rate, yaw rate.
-        self._turns: list[tuple[int, int, float, float]] = []  # From, to, pitch, yaw.
+        self._rotations: list[tuple[int, int, float, float]] = []  # From, to, pitch, yaw.
         self._previous: tuple[int, np.ndarray] | None = None
 
     @property
     def is_full(self) -> bool:
-        return len(self._turns) >= MAX_PAIRS or len(self._rates) >= MAX_MOTIONS
+        return len(self._rotations) >= MAX_PAIRS or len(self._rates) >= MAX_MOTIONS
 
     def add_motion(self, motion: Motion) -> None:
         self._motion = motion
@@ -71,31 +71,33 @@ class CameraClock:
         if usable.sum() >= MIN_CORNERS:
             travel = self._motion.linear_mps + np.cross(self._motion.angular_radps, base_from_camera[:3, 3])
             _, pitch_rad, yaw_rad = _rotation(before[usable], after[usable], travel / np.linalg.norm(travel))
-            self._turns.append((previous[0], frame.stamp_ns, pitch_rad, yaw_rad))
+            self._rotations.append((previous[0], frame.stamp_ns, pitch_rad, yaw_rad))
 
     def estimate(self) -> Offset | None:
         """None unless the vehicle turned or pitched unevenly enough to tell."""
-        if len(self._turns) < MIN_PAIRS or len(self._rates) < MIN_PAIRS:
+        if len(self._rotations) < MIN_PAIRS or len(self._rates) < MIN_PAIRS:
             return None
         zero_ns = self._rates[0][0]
         rates = np.array([((stamp_ns - zero_ns) / NS_PER_S, *rest) for stamp_ns, *rest in self._rates])
-        turns = np.array(
-            [((a - zero_ns) / NS_PER_S, (b - zero_ns) / NS_PER_S, *rest) for a, b, *rest in self._turns]
+        rotations = np.array(
+            [((a - zero_ns) / NS_PER_S, (b - zero_ns) / NS_PER_S, *rest) for a, b, *rest in self._rotations]
         )
-        turns = turns[(turns[:, 0] + SHIFTS_S[0] > 0) & (turns[:, 1] + SHIFTS_S[-1] < rates[-1, 0])]
-        if len(turns) < MIN_PAIRS:
+        rotations = rotations[
+            (rotations[:, 0] + SHIFTS_S[0] > 0) & (rotations[:, 1] + SHIFTS_S[-1] < rates[-1, 0])
+        ]
+        if len(rotations) < MIN_PAIRS:
             return None
         axes = [axis for axis in (1, 2) if rates[:, axis].any()]  # Planar odometry has no pitch.
         cost = sum(
-            (_misfit(rates[:, 0], rates[:, axis], turns[:, :2], turns[:, axis + 1]) for axis in axes),
+            (_misfit(rates[:, 0], rates[:, axis], rotations[:, :2], rotations[:, axis + 1]) for axis in axes),
             0 * SHIFTS_S,
         )
         # Residuals are correlated over about five pairs; 2 is then the log-likelihood of two sigmas.
-        plausible_s = SHIFTS_S[(cost - cost.min()) * len(turns) / 5 < 2]
+        plausible_s = SHIFTS_S[(cost - cost.min()) * len(rotations) / 5 < 2]
         if plausible_s[0] == SHIFTS_S[0] or plausible_s[-1] == SHIFTS_S[-1]:
             return None
-        found = Offset(float(SHIFTS_S[cost.argmin()]), max(float(np.ptp(plausible_s)) / 2, LEAST_DOUBT_S))
-        return found if found.doubt_s <= MOST_DOUBT_S else None
+        found = Offset(float(SHIFTS_S[cost.argmin()]), max(float(np.ptp(plausible_s)) / 2, MIN_UNCERTAINTY_S))
+        return found if found.uncertainty_s <= MAX_UNCERTAINTY_S else None
 
     @property
     def _is_moving(self) -> bool:

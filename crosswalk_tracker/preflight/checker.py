@@ -1,12 +1,12 @@
-"""The preflight check: takes records as they come, in bounded memory, and says what to fix."""
+"""The preflight: takes records as they come, in bounded memory, and says what to fix."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from crosswalk_tracker.core.ego import COAST_NS, EgoMotion
-from crosswalk_tracker.pipeline.rig import Rig
+from crosswalk_tracker.core.ego import COAST_NS
 from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.state import VehicleState
 from crosswalk_tracker.pipeline.topics import Types, rig_topics
 from crosswalk_tracker.preflight.finding import Finding, worst_first
 from crosswalk_tracker.preflight.odometry import SUBJECT, OdometryAudit
@@ -14,7 +14,6 @@ from crosswalk_tracker.preflight.sensors import CameraAudit, LidarAudit
 from crosswalk_tracker.preflight.timing import TopicTiming
 from perception_io.errors import InputError
 from perception_io.messages.headers import stamp_ns
-from perception_io.messages.topics import TF_MESSAGE
 from perception_io.recordings.source import RecordLike
 
 SLOWEST_ODOMETRY_HZ = 10.0
@@ -32,12 +31,10 @@ class Preflight:
     """
 
     def __init__(self, settings: Settings, types: Types, time_cameras: bool = False) -> None:
-        self._rig, self._rig_topics = Rig(settings), set(rig_topics(settings, types))
-        still = EgoMotion()  # Samples are too far apart for motion to matter.
+        # The state gets no odometry: the sampled frames are too far apart for motion to matter.
+        self._state, self._rig_topics = VehicleState(settings), set(rig_topics(settings, types))
         self._sensors = {
-            settings.sensor(name).topic: (CameraAudit if kind == "camera" else LidarAudit)(
-                name, settings, self._rig, still
-            )
+            settings.sensor(name).topic: (CameraAudit if kind == "camera" else LidarAudit)(name, self._state)
             for name, kind in settings.sensor_kinds().items()
         }
         self._cameras = [audit for audit in self._sensors.values() if isinstance(audit, CameraAudit)]
@@ -61,11 +58,8 @@ class Preflight:
                 self._sensors[topic].add(record.message(), record.arrival_ns)
             elif topic == self._odometry_timing.topic:
                 self._add_motion(record.message(), record.arrival_ns)
-            elif topic in self._rig_topics and record.type == TF_MESSAGE:
-                self._rig.add_transforms(record.message())
-            for camera in self._cameras:
-                if topic == camera.info_topic:
-                    self._rig.add_camera_info(camera.name, record.message())
+            elif topic in self._rig_topics:
+                self._state.add(record)
         except InputError as error:
             self._refused[topic] += 1
             self._reasons[topic] = str(error)
@@ -90,7 +84,7 @@ class Preflight:
         clocks = [clock for clock in self._clocks if not clock.is_full]
         is_due = self._odometry.is_due(stamp)
         if is_due or clocks:
-            motion = self._rig.base_motion(message)
+            motion = self._state.rig.base_motion(message)
             if is_due:
                 self._odometry.add(motion)
             for clock in clocks:
@@ -119,3 +113,14 @@ class Preflight:
             yield Finding.of(
                 "warning" if is_used else "error", subject, text, "correct what its driver publishes"
             )
+
+
+def check_records(
+    settings: Settings, types: Types, records: Iterable[RecordLike], problems: Iterable[str] = ()
+) -> list[Finding]:
+    """The whole preflight, as `crosswalk check` runs it."""
+    preflight = Preflight(settings, types, time_cameras=True)
+    preflight.warm_up()
+    for record in records:
+        preflight.add(record)
+    return preflight.findings(problems)

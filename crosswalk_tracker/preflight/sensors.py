@@ -2,16 +2,15 @@
 
 import dataclasses
 import statistics
+from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from crosswalk_tracker.core.ego import EgoMotion
 from crosswalk_tracker.core.observation import Observation
-from crosswalk_tracker.pipeline.rig import Rig
-from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.pipeline.state import VehicleState
 from crosswalk_tracker.pipeline.tasks import make_task
 from crosswalk_tracker.preflight.camera_clock import CameraClock
 from crosswalk_tracker.preflight.finding import Finding
@@ -23,63 +22,61 @@ from perception_io.messages.headers import NS_PER_S, stamp_ns
 from perception_io.messages.images import decode_image
 from perception_io.messages.readings import Frame, Scan
 
-FIRST_LOOK_NS = NS_PER_S // 2  # Looks get rarer as a drive goes on, so that a run does not pay for them.
-RAREST_LOOK_NS = 10 * NS_PER_S
+FIRST_INTERVAL_NS = NS_PER_S // 2  # Samples get rarer as a drive goes on, to cost a run little.
+LONGEST_INTERVAL_NS = 10 * NS_PER_S
 SLOWEST_HZ = 5.0
 MAX_REASONS = 5
 
 
-class SensorAudit:
+class SensorAudit(ABC):
     """What cameras and LiDARs have in common."""
 
     blind_fix = ""
 
-    def __init__(self, name: str, settings: Settings, rig: Rig, ego: EgoMotion) -> None:
-        sensor = settings.sensor(name)
-        self.name, self.rig = name, rig
+    def __init__(self, name: str, state: VehicleState) -> None:
+        settings, sensor = state.settings, state.settings.sensor(name)
+        self.name, self.rig = name, state.rig
         self.timing = TopicTiming(name, sensor.topic, sensor.time_offset_ms, f"sensors.{name}.time_offset_ms")
-        self._offset_ns = round(sensor.time_offset_ms * NS_PER_MS)
-        self._latest_ns = round(settings.tracker.max_delay_ms * NS_PER_MS)
-        whole_task = Row.model_validate(
-            {"task": settings.sensor_kinds()[name], "sensor": name, "trigger": "event"}
-        )
-        self.task = make_task(settings, whole_task, rig, ego)
-        self._unseen: Any = None
+        self._offset_ns = sensor.time_offset_ns
+        self._max_delay_ns = round(settings.tracker.max_delay_ms * NS_PER_MS)
+        self.task = make_task(Row.on_arrival(settings.sensor_kinds()[name], name), state)
+        self._postponed: Any = None
+        """The latest sample, if its transform or calibration was missing."""
         self.is_decodable = False
-        self._looks = 0
+        self._samples = 0
         self._blind: Counter[str] = Counter()
-        self._first_ns = self._next_look_ns = -1
+        self._first_ns = self._next_sample_ns = -1
 
     def add(self, message: Any, arrival_ns: int) -> None:
         """Raises `InputError` for a message that cannot be decoded."""
         if self.timing.count == 0:
             self._first_ns = arrival_ns
         self.timing.add(arrival_ns, stamp_ns(message.header))
-        if arrival_ns >= self._next_look_ns:
-            wait_ns = min(max(FIRST_LOOK_NS, (arrival_ns - self._first_ns) // 4), RAREST_LOOK_NS)
-            self._next_look_ns = arrival_ns + wait_ns
-            self._look(message)
+        if arrival_ns >= self._next_sample_ns:
+            wait_ns = min(max(FIRST_INTERVAL_NS, (arrival_ns - self._first_ns) // 4), LONGEST_INTERVAL_NS)
+            self._next_sample_ns = arrival_ns + wait_ns
+            self._sample(message)
 
     def findings(self, end_ns: int) -> Iterator[Finding]:
-        if self._unseen is not None and not self._looks:  # Its transform or calibration may have come since.
-            self._look(self._unseen)
-        yield from self.timing.findings(end_ns, SLOWEST_HZ, self._latest_ns)
+        if self._postponed is not None and not self._samples:  # What was missing may have come since.
+            self._sample(self._postponed)
+        yield from self.timing.findings(end_ns, SLOWEST_HZ, self._max_delay_ns)
         yield from self._setup()
         for reason, count in self._blind.most_common():
-            text = f"blind in {count} of {self._looks} samples: {reason}"
+            text = f"blind in {count} of {self._samples} samples: {reason}"
             yield Finding.of(
-                "error" if 2 * count > self._looks else "warning", self.name, text, self.blind_fix
+                "error" if 2 * count > self._samples else "warning", self.name, text, self.blind_fix
             )
 
-    def _look(self, message: Any) -> None:
-        self._take(message)
+    def _sample(self, message: Any) -> None:
+        self._decode(message)
         self.is_decodable = True
-        self._unseen = message if any(finding.level == "error" for finding in self._setup()) else None
-        if self._unseen is None and isinstance(observation := self.task.run(message), Observation):
-            self._note(observation)
+        self._postponed = message if any(finding.level == "error" for finding in self._setup()) else None
+        if self._postponed is None and (observation := self.task.run(message).observation):
+            self._count(observation)
 
-    def _note(self, observation: Observation) -> None:
-        self._looks += 1
+    def _count(self, observation: Observation) -> None:
+        self._samples += 1
         if (reason := observation.blind_reason) and (reason in self._blind or len(self._blind) < MAX_REASONS):
             self._blind[reason] += 1
 
@@ -93,13 +90,13 @@ class SensorAudit:
             "ok", self.name, f"mounted {x_m:.2f} m forward, {y_m:.2f} m left and {z_m:.2f} m up"
         ), mount
 
-    def _take(self, message: Any) -> None:
+    @abstractmethod
+    def _decode(self, message: Any) -> None:
         """Decode the message and keep it as the latest sample."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _setup(self) -> Iterator[Finding]:
         """What the latest sample says about the set-up."""
-        raise NotImplementedError
 
 
 class CameraAudit(SensorAudit):
@@ -107,26 +104,25 @@ class CameraAudit(SensorAudit):
     ON_ARRIVAL_NS = 3 * NS_PER_MS  # Reading out a sensor takes longer than this.
     HARMLESS_OFFSET_S = 0.015  # 0.2 m at town speed.
 
-    def __init__(self, name: str, settings: Settings, rig: Rig, ego: EgoMotion) -> None:
-        super().__init__(name, settings, rig, ego)
-        self.info_topic = settings.sensor(name).info_topic
+    def __init__(self, name: str, state: VehicleState) -> None:
+        super().__init__(name, state)
         self.clock = CameraClock()
         self._frame: Frame | None = None
 
     def add(self, message: Any, arrival_ns: int) -> None:
         super().add(message, arrival_ns)
         corrected_ns = stamp_ns(message.header) + self._offset_ns
-        if self._looks and self._unseen is None and self.clock.wants(corrected_ns):
+        if self._samples and self._postponed is None and self.clock.wants(corrected_ns):
             frame = dataclasses.replace(decode_image(message), stamp_ns=corrected_ns)
             lens = self.rig.camera(self.name, *frame.pixels.shape[1::-1])
             self.clock.add_frame(frame, lens, self.rig.base_from(self.name, frame.frame_id))
 
     def clock_findings(self) -> Iterator[Finding]:
         if found := self.clock.estimate():
-            size = f"{abs(found.offset_s) * 1e3:.0f} ms (give or take {found.doubt_s * 1e3:.0f})"
+            size = f"{abs(found.offset_s) * 1e3:.0f} ms (give or take {found.uncertainty_s * 1e3:.0f})"
             order = "later" if found.offset_s < 0 else "earlier"
             text = f"by the turning that both see, it stamps {size} {order} than the odometry"
-            if abs(found.offset_s) > max(self.HARMLESS_OFFSET_S, found.doubt_s):
+            if abs(found.offset_s) > max(self.HARMLESS_OFFSET_S, found.uncertainty_s):
                 yield Finding("warning", self.name, text, self.timing.offset_fix(found.offset_s * NS_PER_S))
             else:
                 yield Finding("ok", self.name, text)
@@ -138,7 +134,7 @@ class CameraAudit(SensorAudit):
                 "set the time_offset_ms that crosswalk check measures on a drive with turns and odometry",
             )
 
-    def _take(self, message: Any) -> None:
+    def _decode(self, message: Any) -> None:
         self._frame = decode_image(message)
 
     def _setup(self) -> Iterator[Finding]:
@@ -171,8 +167,8 @@ class LidarAudit(SensorAudit):
     blind_fix = "check its mount, and that its driver publishes the road ahead with intensity or reflectivity"
     OFF_ROAD_M, TILT_DEG = 0.25, 2.0
 
-    def __init__(self, name: str, settings: Settings, rig: Rig, ego: EgoMotion) -> None:
-        super().__init__(name, settings, rig, ego)
+    def __init__(self, name: str, state: VehicleState) -> None:
+        super().__init__(name, state)
         self._scan: Scan | None = None
         self._roads: deque[tuple[float, float]] = deque(maxlen=256)
 
@@ -197,11 +193,11 @@ class LidarAudit(SensorAudit):
                 f"have the driver publish point times, or {self.timing.offset_fix(-period_ns / 2)}",
             )
 
-    def _take(self, message: Any) -> None:
+    def _decode(self, message: Any) -> None:
         self._scan = decode_cloud(message)
 
-    def _note(self, observation: Observation) -> None:
-        super()._note(observation)
+    def _count(self, observation: Observation) -> None:
+        super()._count(observation)
         if observation.road:
             self._roads.append((observation.road.height_m, observation.road.slope_x))
 

@@ -56,10 +56,10 @@ class TopicTiming:
     def offset_fix(self, change_ns: float) -> str:
         return f"set {self._offset_parameter} to {self._offset_ms + change_ns / NS_PER_MS:.0f}"
 
-    def findings(self, end_ns: int, slowest_hz: float, latest_ns: int) -> Iterator[Finding]:
-        """`end_ns` is the last arrival on any topic, and `latest_ns` the longest delay that is usable."""
+    def findings(self, end_ns: int, slowest_hz: float, max_delay_ns: int) -> Iterator[Finding]:
+        """`end_ns` is the last arrival on any topic, and `max_delay_ns` the longest delay that is usable."""
         rate = f" at {NS_PER_S / self.period_ns:.1f} Hz" if self.period_ns else ""
-        clock = self._wrong_clock(latest_ns)
+        clock = self._wrong_clock(max_delay_ns)
         delay = "" if clock else f", delay {self.delay_ns / NS_PER_MS:.0f} ms"
         yield Finding(
             "ok", self.subject, f"{self.topic}: {self.count} message{'s' * (self.count > 1)}{rate}{delay}"
@@ -86,11 +86,11 @@ class TopicTiming:
                 "let the clock settle before the driver starts; in a looping replay this is expected",
             )
 
-    def _wrong_clock(self, latest_ns: int) -> Finding | None:
+    def _wrong_clock(self, max_delay_ns: int) -> Finding | None:
         fix = "make its driver stamp with the ROS clock"
         if self._zero > self.count / 2:
             return Finding("error", self.subject, f"{self.topic} has no clock: its stamps are zero", fix)
-        if -EARLY_NS <= self.delay_ns <= latest_ns:
+        if -EARLY_NS <= self.delay_ns <= max_delay_ns:
             return None
         lead_s = -self.delay_ns / NS_PER_S
         if self._stamp_ns < YEAR_2001_NS < self._last_ns:

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter, defaultdict
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,23 +9,18 @@ from crosswalk_tracker.core.ego import EgoMotion
 from crosswalk_tracker.core.observation import Observation
 from crosswalk_tracker.pipeline.settings import Settings
 from crosswalk_tracker.report.route import Route
-from crosswalk_tracker.report.screen import Overlay, Screen, measured_m
+from crosswalk_tracker.report.screen import Overlay, Points, Screen, measured_m
 from crosswalk_tracker.report.thinning import Thinned
 from crosswalk_tracker.tracking.estimate import Estimate
+from perception_io.ros.diagnostics import Run
 
 SHOWCASE_M = 14.0
 """A crossing at this range fills a picture well."""
 START_UP_NS = 500_000_000
-"""Until then, a sensor that is silent has only not spoken yet."""
+"""Until then, a silent sensor may simply not have sent its first frame."""
 SETTLED_NS = 1_500_000_000
 """Executions are kept for this long from the first, which includes the steady state."""
 MAX_EXECUTIONS, MAX_NOTES = 20_000, 30
-
-
-class Points(NamedTuple):
-    stamp_ns: int
-    xyz: np.ndarray
-    rgb: np.ndarray
 
 
 class Collector(Screen):
@@ -41,7 +35,7 @@ class Collector(Screen):
         self.frames_blind: Counter[str] = Counter()
         self.frames_with_crossing: Counter[str] = Counter()
         self.detections: defaultdict[str, Thinned[tuple[int, float]]] = defaultdict(lambda: Thinned(1000))
-        self.executions: list[tuple[str, int, int]] = []
+        self.executions: list[Run] = []
         self.overlays: defaultdict[str, Thinned[Overlay]] = defaultdict(lambda: Thinned(6))
         self.points: Points | None = None
         self._rank = self._points_rank = math.inf
@@ -67,17 +61,17 @@ class Collector(Screen):
         for distance_m in measured_m(observation, self.settings.front_offset_m):
             self.detections[sensor].add((observation.stamp_ns, distance_m))
 
-    def add_execution(self, row: str, start_ns: int, end_ns: int) -> None:
+    def add_run(self, run: Run) -> None:
         kept = self.executions
-        if not kept or (start_ns < kept[0][1] + SETTLED_NS and len(kept) < MAX_EXECUTIONS):
-            kept.append((row, start_ns, end_ns))
+        if not kept or (run.start_ns < kept[0].start_ns + SETTLED_NS and len(kept) < MAX_EXECUTIONS):
+            kept.append(run)
 
     def add_overlay(self, overlay: Overlay) -> None:
         self.overlays[overlay.sensor].add(overlay, self._rank)
 
-    def add_points(self, stamp_ns: int, xyz: np.ndarray, rgb: np.ndarray) -> None:
-        if len(xyz) and self._rank <= self._points_rank:
-            self.points, self._points_rank = Points(stamp_ns, xyz, rgb), self._rank
+    def add_points(self, points: Points) -> None:
+        if len(points.xyz) and self._rank <= self._points_rank:
+            self.points, self._points_rank = points, self._rank
 
     def seconds(self, stamps_ns: np.ndarray | list[int] | int) -> np.ndarray:
         """Since the first tick."""

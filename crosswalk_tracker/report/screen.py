@@ -3,16 +3,16 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from crosswalk_tracker.camera.detector import Work
-from crosswalk_tracker.camera.overlay import draw
 from crosswalk_tracker.core.observation import Observation
+from crosswalk_tracker.pipeline.rig import Rig
 from crosswalk_tracker.tracking.estimate import Estimate, ahead_m
-from perception_io.messages.readings import Frame
+from perception_io.clouds import cloud_records, decode_cloud
+from perception_io.errors import InputError
+from perception_io.ros.diagnostics import Run
 
 
 class Overlay(NamedTuple):
@@ -20,6 +20,24 @@ class Overlay(NamedTuple):
     stamp_ns: int
     draw: Callable[[], np.ndarray]
     """Called only for the pictures that are shown."""
+
+
+class Points(NamedTuple):
+    """Labelled points in the base frame, with their colours as 0xRRGGBB."""
+
+    stamp_ns: int
+    xyz: np.ndarray
+    rgb: np.ndarray
+
+    @classmethod
+    def of(cls, cloud: Any, sensor: str, rig: Rig) -> "Points":
+        """From a labelled PointCloud2. There are none while the sensor's mount is unknown."""
+        scan, rgb = decode_cloud(cloud), cloud_records(cloud)["rgb"].ravel().view(np.uint32)
+        try:
+            mount = rig.base_from(sensor, scan.frame_id).astype(np.float32)
+        except InputError:
+            return cls(scan.stamp_ns, scan.xyz[:0], rgb[:0])
+        return cls(scan.stamp_ns, scan.xyz @ mount[:3, :3].T + mount[:3, 3], rgb)
 
 
 def measured_m(observation: Observation, front_offset_m: float) -> list[float]:
@@ -38,15 +56,24 @@ class Screen(ABC):
     def add_observation(self, observation: Observation) -> None: ...
 
     @abstractmethod
-    def add_execution(self, row: str, start_ns: int, end_ns: int) -> None:
-        """Times count from the schedule's epoch."""
+    def add_run(self, run: Run) -> None: ...
 
     @abstractmethod
     def add_overlay(self, overlay: Overlay) -> None: ...
 
     @abstractmethod
-    def add_points(self, stamp_ns: int, xyz: np.ndarray, rgb: np.ndarray) -> None:
-        """Labelled points in the base frame, with their colours as 0xRRGGBB."""
+    def add_points(self, points: Points) -> None: ...
 
-    def add_frame(self, frame: Frame, work: Work) -> None:
-        self.add_overlay(Overlay(work.sensor, frame.stamp_ns, partial(draw, frame.pixels, work)))
+    def add(self, event: object) -> None:
+        """Show an event of any of the kinds above, and pass over others."""
+        match event:
+            case Estimate():
+                self.add_estimate(event)
+            case Observation():
+                self.add_observation(event)
+            case Run():
+                self.add_run(event)
+            case Overlay():
+                self.add_overlay(event)
+            case Points():
+                self.add_points(event)

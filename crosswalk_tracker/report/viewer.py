@@ -15,10 +15,11 @@ from crosswalk_tracker.core.observation import Observation
 from crosswalk_tracker.pipeline.outputs.markers import in_words, outline_and_band
 from crosswalk_tracker.pipeline.outputs.topics import MARKER_PERIOD_NS
 from crosswalk_tracker.pipeline.settings import Settings
-from crosswalk_tracker.report.screen import Overlay, Screen, measured_m
+from crosswalk_tracker.report.screen import Overlay, Points, Screen, measured_m
 from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate
 from perception_io.errors import InputError
 from perception_io.html.page import jpeg
+from perception_io.ros.diagnostics import Run
 
 GREEN, AMBER, GREY, BLUE = (26, 230, 77), (255, 179, 26), (150, 150, 150), (80, 160, 245)
 LIFT_M = 0.05  # Above the road's points.
@@ -102,17 +103,18 @@ class Viewer(Screen):
             nearest = self._rerun.Scalars(min(ahead))
             self._log(observation.stamp_ns, {f"metres/detected/{observation.sensor}": nearest})
 
-    def add_execution(self, row: str, start_ns: int, end_ns: int) -> None:
+    def add_run(self, run: Run) -> None:
         """The schedule is shown only in the report."""
 
     def add_overlay(self, overlay: Overlay) -> None:
         picture = self._rerun.EncodedImage(contents=jpeg(overlay.draw()), media_type="image/jpeg")
         self._log(overlay.stamp_ns, {f"overlay/{overlay.sensor}": picture})
 
-    def add_points(self, stamp_ns: int, xyz: np.ndarray, rgb: np.ndarray) -> None:
+    def add_points(self, points: Points) -> None:
+        stamp_ns, xyz, rgb = points
         finite = np.isfinite(xyz).all(axis=1)
-        points = self._rerun.Points3D(xyz[finite], colors=rgb[finite] << 8 | 0xFF, radii=0.03)
-        self._log(stamp_ns, {"base/points": points})
+        drawn = self._rerun.Points3D(xyz[finite], colors=rgb[finite] << 8 | 0xFF, radii=0.03)
+        self._log(stamp_ns, {"base/points": drawn})
 
     def _log(self, stamp_ns: int, entities: dict[str, Any]) -> None:
         self._stream.set_time("stamp", timestamp=np.datetime64(stamp_ns, "ns"))

@@ -7,14 +7,14 @@ from itertools import combinations
 from statistics import median
 from typing import NamedTuple
 
-from crosswalk_tracker.schedule.dispatcher import Dispatcher, Turn
+from crosswalk_tracker.schedule.dispatcher import Dispatcher, Execution
 from crosswalk_tracker.schedule.table import NS_PER_MS, Row, Table
 
 Rates = Mapping[str, float]
 """Frames a second, for `camera` and for `lidar`."""
 
 FRAMES = 600  # enough for the shares below to settle within a percent
-GOLDEN = (math.sqrt(5) - 1) / 2
+GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples, modulo 1, spread evenly
 
 
 class Prediction(NamedTuple):
@@ -63,14 +63,14 @@ def amdahl(cores: int, parallel_share: float) -> float:
     return 1 / (1 - parallel_share + parallel_share / cores)
 
 
-def turns(table: Table, rates_hz: Mapping[str, float], duration_ns: int) -> Iterator[Turn | int]:
-    """Turns and ticks for sensors at these rates. Each frame is up to 10% late, so that no phase is lucky."""
+def simulate(table: Table, rates_hz: Mapping[str, float], duration_ns: int) -> Iterator[Execution | int]:
+    """Executions and ticks at these sensor rates. Frames are up to 10% late, so that no phase is lucky."""
     arrivals = sorted(
         (round((index + index * GOLDEN % 1 / 10) * 1e9 / hz), sensor)
         for sensor, hz in rates_hz.items()
         for index in range(math.ceil(duration_ns * hz / 1e9))
     )
-    dispatcher = Dispatcher(table, lambda _, frame: frame)
+    dispatcher: Dispatcher[str] = Dispatcher(table, lambda _, frame: frame)
     for arrival_ns, sensor in arrivals:
         yield from dispatcher.advance(arrival_ns)
         dispatcher.offer(sensor, sensor)
@@ -79,10 +79,10 @@ def turns(table: Table, rates_hz: Mapping[str, float], duration_ns: int) -> Iter
 
 def _play(table: Table, sensor: str, rates_hz: Mapping[str, float]) -> tuple[float, list[float]]:
     ends_ns, latencies_ms = [], []
-    unused: list[Turn] = []
-    for step in turns(table, rates_hz, round(FRAMES * 1e9 / rates_hz[sensor])):
+    unused: list[Execution] = []
+    for step in simulate(table, rates_hz, round(FRAMES * 1e9 / rates_hz[sensor])):
         if isinstance(step, int):
-            latencies_ms += [(step - turn.arrival_ns) / NS_PER_MS for turn in unused]
+            latencies_ms += [(step - execution.arrival_ns) / NS_PER_MS for execution in unused]
             unused.clear()
         elif _finishes(table[step.row], sensor):
             unused.append(step)

@@ -1,27 +1,31 @@
 """The schedule table in virtual time.
 
 The rules are those of the live nodes: a frame goes to exactly one row, a waiting frame gives way to a
-newer one, and an overrun skips slots. Rows that share a CPU take turns, except for the tracker, which
-has priority and is never held up. The epoch is time zero.
+newer one, and an overrun skips slots. Rows that share a CPU run one at a time, except for the
+tracker, which has priority and is never held up. The epoch is time zero.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from crosswalk_tracker.schedule.table import Table
 
 END, START, TICK = range(3)  # the order of things at one instant
 
+T = TypeVar("T")
 
-class Turn(NamedTuple):
+
+@dataclass(frozen=True)
+class Execution(Generic[T]):
     """One row's finished work on one frame."""
 
     row: str
     arrival_ns: int
     start_ns: int
     end_ns: int
-    result: Any
+    result: T
 
 
 class _Waiting(NamedTuple):
@@ -30,29 +34,29 @@ class _Waiting(NamedTuple):
     item: Any
 
 
-class Dispatcher:
+class Dispatcher(Generic[T]):
     """Decides which row takes which frame, and when. `execute(row, item)` returns None to refuse one."""
 
-    def __init__(self, table: Table, execute: Callable[[str, Any], Any], start_ns: int = 0) -> None:
-        self.now_ns = start_ns
+    def __init__(self, table: Table, execute: Callable[[str, Any], T | None]) -> None:
+        self.now_ns = 0
         self.dropped: Counter[str] = Counter()
         """Frames that no row was free to take, by sensor."""
-        self._rows = {name: row for name, row in table.items() if row.task in ("camera", "lidar")}
+        self._rows = {name: row for name, row in table.items() if row.is_detector}
         self._tracker = next(row for row in table.values() if row.task == "tracker")
         self._execute = execute
         self._waiting: dict[tuple[str, int], _Waiting] = {}  # by sensor and stage
-        self._running: dict[str, Turn] = {}
+        self._running: dict[str, Execution[T]] = {}
         self._free_ns: dict[str | int, int] = {}  # by CPU, or by row where it is not pinned
-        self.skip_to(start_ns)
+        self.skip_to(0)
 
     def offer(self, sensor: str, item: Any) -> None:
         """A frame arrives now."""
         self._queue(sensor, 0, _Waiting(self.now_ns, self.now_ns, item))
 
-    def advance(self, until_ns: int) -> Iterator[Turn | int]:
-        """The turns that end, and the times of the ticks, before `until_ns`."""
+    def advance(self, until_ns: int) -> Iterator[Execution[T] | int]:
+        """The executions that end, and the times of the ticks, before `until_ns`."""
         while True:
-            ends = [(turn.end_ns, END, name) for name, turn in self._running.items()]
+            ends = [(execution.end_ns, END, name) for name, execution in self._running.items()]
             at_ns, kind, name = min([*ends, *self._possible_starts(), (self._tick_ns, TICK, "")])
             if at_ns >= until_ns:
                 break
@@ -66,7 +70,7 @@ class Dispatcher:
                 yield at_ns
         self.now_ns = max(self.now_ns, until_ns)
 
-    def finish(self) -> Iterator[Turn | int]:
+    def finish(self) -> Iterator[Execution[T] | int]:
         """Complete the pending work, up to the tick that uses it."""
         yield from self.advance(self._tick_ns + 1)
         while self._waiting or self._running:
@@ -74,6 +78,7 @@ class Dispatcher:
 
     def skip_to(self, at_ns: int) -> None:
         """Leave out the ticks before `at_ns`."""
+        self.now_ns = at_ns
         self._tick_ns: int = self._tracker.next_slot_ns(at_ns)
 
     def _core(self, name: str) -> str | int:
@@ -97,11 +102,13 @@ class Dispatcher:
         result = self._execute(name, waiting.item)
         if result is not None:
             end_ns = self.now_ns + row.execution_ns
-            self._running[name] = Turn(name, waiting.arrival_ns, self.now_ns, end_ns, result)
+            self._running[name] = Execution(name, waiting.arrival_ns, self.now_ns, end_ns, result)
             self._free_ns[self._core(name)] = end_ns
 
-    def _end(self, name: str) -> Turn:
-        row, turn = self._rows[name], self._running.pop(name)
+    def _end(self, name: str) -> Execution[T]:
+        row, execution = self._rows[name], self._running.pop(name)
         if row.next_stage:
-            self._queue(row.sensor, row.next_stage, _Waiting(turn.arrival_ns, turn.end_ns, turn.result))
-        return turn
+            self._queue(
+                row.sensor, row.next_stage, _Waiting(execution.arrival_ns, execution.end_ns, execution.result)
+            )
+        return execution

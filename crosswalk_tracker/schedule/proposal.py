@@ -41,13 +41,5 @@ def propose(table: Table, task_ms: Mapping[str, float], cpus: Sequence[int]) -> 
         if task != "camera":
             name = task if sensor == "lidar" else f"{task}_{sensor}"
             cpu = free.pop(0) if free and task == "lidar" else None  # segmentation uses every idle CPU
-            rows[name] = Row.model_validate(
-                {
-                    "task": task,
-                    "sensor": sensor,
-                    "trigger": "event",
-                    "cpu": cpu,
-                    "execution_ms": budget_ms.get(task),
-                }
-            )
+            rows[name] = Row.on_arrival(task, sensor, cpu=cpu, execution_ms=budget_ms.get(task))
     return rows

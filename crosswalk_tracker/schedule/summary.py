@@ -12,7 +12,7 @@ def summary(table: Table, rates: Rates, parallel_share: float) -> Iterator[str]:
     yield from timeline(table)
     yield ""
     yield from list(conflicts(table, rates, usable_cpus())) or ["no overlap and no overload"]
-    detectors = [row for row in table.values() if row.task in rates]
+    detectors = [row for row in table.values() if row.is_detector]
     for sensor in dict.fromkeys(row.sensor for row in detectors):
         rows = [row for row in detectors if row.sensor == sensor]
         prediction = predict(table, sensor, rates)

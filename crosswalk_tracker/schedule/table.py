@@ -21,7 +21,7 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 
 
 class Row(Group):
-    """One process: a task that starts in every slot `offset + k * period`, or whenever data arrives."""
+    """One worker: a task that starts in every slot `offset + k * period`, or whenever data arrives."""
 
     task: Literal["camera", "lidar", "tracker", "segmentation"] = Field(description="What the row runs.")
     sensor: Name = Field("", description="Whose data it takes; by default `camera` or `lidar`.")
@@ -58,6 +58,14 @@ class Row(Group):
         if self.stages:
             _check_stage_order(self.stages)
         return self
+
+    @classmethod
+    def on_arrival(cls, task: str, sensor: str, **others: object) -> "Row":
+        return cls.model_validate({"task": task, "sensor": sensor, "trigger": "event", **others})
+
+    @property
+    def is_detector(self) -> bool:
+        return self.task in ("camera", "lidar")
 
     @property
     def sensor_kind(self) -> str:
@@ -112,7 +120,7 @@ def check_table(table: Table) -> None:
     tasks = [row.task for row in table.values()]
     if tasks.count("tracker") != 1:
         raise InputError(f"the table needs exactly one tracker row, and has {tasks.count('tracker')}")
-    if not {"camera", "lidar"}.intersection(tasks):
+    if not any(row.is_detector for row in table.values()):
         raise InputError("the table needs a camera or a lidar row")
     _check_hand_overs({name: row for name, row in table.items() if row.task == "camera"})
 

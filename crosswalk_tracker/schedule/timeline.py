@@ -14,7 +14,7 @@ def span_ns(table: Table) -> int:
 
 
 def slots_ns(row: Row, until_ns: int) -> Iterator[tuple[int, int]]:
-    """Start and end of each turn of a time row that always has work."""
+    """Start and end of each execution of a time row that always has work."""
     start_ns = row.next_slot_ns(0)
     while row.period_ns and start_ns < until_ns:
         yield start_ns, start_ns + row.execution_ns
@@ -22,7 +22,7 @@ def slots_ns(row: Row, until_ns: int) -> Iterator[tuple[int, int]]:
 
 
 def timeline(table: Table) -> Iterator[str]:
-    """A line per row: `[` where a turn starts, and `=` while it runs."""
+    """A line per row: `[` where an execution starts, and `=` while it runs."""
     until_ns, indent = span_ns(table), max(map(len, table))
     for name, row in table.items():
         cells = ["."] * COLUMNS

@@ -16,20 +16,20 @@ from filterpy.kalman import predict
 from crosswalk_tracker.core.ego import Step
 from crosswalk_tracker.core.observation import Detection
 from crosswalk_tracker.core.outline import FAR, NEAR, Outline, skew_of
+from crosswalk_tracker.core.zebra import MIN_DEPTH_M, USUAL_DEPTH_M
 
-SYSTEMATIC = 0.25  # The share of a sensor's sigma that no filter removes: calibration and wear.
+SYSTEMATIC = 0.25  # The share of a sensor's sigma that averaging cannot remove: calibration and wear.
 DRIFT_M2_PER_M = 0.002  # Odometry that is 1% off over 20 m.
-DEPTH_DRIFT_M2_PER_M = 0.006  # Lets a close look overrule the depth that was seen from afar.
-DRIFT_M2_PER_S = 0.0003  # Keeps the filter listening while the vehicle stands.
+DEPTH_DRIFT_M2_PER_M = 0.006  # Lets a near detection correct a depth measured from afar.
+DRIFT_M2_PER_S = 0.0003  # Keeps the gain above zero while the vehicle stands.
 SLOPE_DRIFT_PER_M = 2e-5  # About 1.5 degrees of heading over 30 m.
 ACCELERATION_M2_PER_S3 = 6.0  # Without odometry, the speed changes by 2.5 m/s in a second,
 STEERING_PER_S = 0.03  # and the heading by 10 degrees.
 ODOMETRY_SPEED_VARIANCE = 0.3**2
 LOST_AFTER_S = 0.5  # Unseen and without odometry, a crossing could by then be a metre off.
-BRAKING_MPS2 = 10.0  # Assumed once a crossing is lost: it has passed only if no stop was possible.
+BRAKING_MPS2 = 10.0  # Assumed once a crossing is lost, so that it never counts as passed too early.
 HIDDEN_SIGMA_M = 1.5  # Of an edge that has never been seen.
 END_SIGMA_M = 0.5  # Of a crossing's ends: about one stripe.
-MIN_DEPTH_M, USUAL_DEPTH_M = 1.8, 3.5
 
 Birth = tuple[int, str, int]
 """Stamp, sensor and index of a track's first detection."""
@@ -40,7 +40,7 @@ class Speed(NamedTuple):
     variance: float
 
 
-class Opinion(NamedTuple):
+class Residual(NamedTuple):
     """Where one sensor has lately put the near edge, relative to the track's."""
 
     stamp_ns: int
@@ -63,12 +63,12 @@ class Track(NamedTuple):
     systematic_m: float
     """The error that the filter cannot know about, from the best measurement so far."""
     seen_ns: dict[str, int]
-    opinions: dict[str, Opinion]
+    residuals: dict[str, Residual]
     evidence: float = 0.0
     confirmed: bool = False
     unseen_m: float = 0.0
     """Distance driven since the latest detection."""
-    adrift_s: float = 0.0
+    coasted_s: float = 0.0
     """Time spent without odometry since then."""
 
     @classmethod
@@ -92,7 +92,7 @@ class Track(NamedTuple):
             skew=skew_of(detection.stripe_rad - detection.heading_rad),
             systematic_m=SYSTEMATIC * near_sigma_m,
             seen_ns={sensor: stamp_ns},
-            opinions={},
+            residuals={},
         )
 
     @property
@@ -106,7 +106,7 @@ class Track(NamedTuple):
     def is_lost(self, now_ns: int, step: Step | None) -> bool:
         """Whether neither a sensor nor odometry has said where it is. `step` leads to `now_ns`."""
         unseen_s = (now_ns - self.last_seen_ns) / 1e9
-        return (self.adrift_s if step else unseen_s) > LOST_AFTER_S
+        return (self.coasted_s if step else unseen_s) > LOST_AFTER_S
 
     def coast(self, dt_s: float) -> Step:
         """The vehicle's step as this track estimates it."""
@@ -139,20 +139,20 @@ class Track(NamedTuple):
 
     def predicted(self, dt_s: float, step: Step | None, speed: Speed | None) -> "Track":
         """After `dt_s`, in which odometry measured `step`, if there is any. `speed` replaces its own."""
-        transition, noise, mean, adrift_s = np.eye(4), np.zeros((4, 4)), self.mean.copy(), self.adrift_s
+        transition, noise, mean, coasted_s = np.eye(4), np.zeros((4, 4)), self.mean.copy(), self.coasted_s
         if step:
             moved_m = abs(step.shift_m)
             noise[:2, :2] = DRIFT_M2_PER_M * moved_m + DRIFT_M2_PER_S * dt_s
             noise[1, 1] += DEPTH_DRIFT_M2_PER_M * moved_m
             noise[2, 2] = SLOPE_DRIFT_PER_M * moved_m
         else:
-            step, lever_s, adrift_s = self.coast(dt_s), -dt_s * self.axis.real, adrift_s + dt_s
+            step, lever_s, coasted_s = self.coast(dt_s), -dt_s * self.axis.real, coasted_s + dt_s
             transition[:2, 3] = lever_s
             noise[3, 3] = speed_noise = ACCELERATION_M2_PER_S3 * dt_s
             noise[:2, :2] = speed_noise * lever_s**2 / 3
             noise[:2, 3] = noise[3, :2] = speed_noise * lever_s / 2
             noise[2, 2] = STEERING_PER_S * dt_s
-            if self.adrift_s > LOST_AFTER_S:
+            if self.coasted_s > LOST_AFTER_S:
                 mean[3] = max(0.0, mean[3] - BRAKING_MPS2 * dt_s)
         if speed:
             transition[3, 3] = noise[:3, 3] = noise[3, :3] = 0.0
@@ -165,7 +165,7 @@ class Track(NamedTuple):
             mean=mean,
             covariance=covariance,
             unseen_m=self.unseen_m + abs(step.shift_m),
-            adrift_s=adrift_s,
+            coasted_s=coasted_s,
         )
 
 

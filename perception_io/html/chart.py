@@ -92,7 +92,7 @@ class Chart:
             y_range = (0.5 - len(self.lanes), 0.5)
         if self.to_scale:
             unit = max(np.ptp(x_range) / across, np.ptp(y_range) / up)
-            x_range, y_range = _around(x_range, unit * across), _around(y_range, unit * up)
+            x_range, y_range = _inputs(x_range, unit * across), _inputs(y_range, unit * up)
 
         def column(x: Any) -> Any:
             return np.round((x - x_range[0]) / np.ptp(x_range) * across, 1)
@@ -130,10 +130,10 @@ def _extent(arrays: list[np.ndarray]) -> tuple[float, float]:
     values = np.concatenate([[], *arrays])
     values = values[np.isfinite(values)]
     extent = (values.min(), values.max()) if values.size else (0.5, 0.5)
-    return _around(extent, 1.06 * np.ptp(extent) or 1.0)
+    return _inputs(extent, 1.06 * np.ptp(extent) or 1.0)
 
 
-def _around(extent: tuple[float, float], size: float) -> tuple[float, float]:
+def _inputs(extent: tuple[float, float], size: float) -> tuple[float, float]:
     return (sum(extent) - size) / 2, (sum(extent) + size) / 2
 
 

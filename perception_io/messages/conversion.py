@@ -1,8 +1,8 @@
 """Outgoing messages as nested dicts, and their conversion to and from bytes without ROS."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from rosbags.typesys.store import Typestore
 
 NUMPY_NAMES = {"byte": "uint8", "char": "uint8", "octet": "uint8"}
+
+Converter = Callable[[Any], Any]
+"""From what a dict gives for one attribute, or None, to the attribute."""
 
 
 def stamp(stamp_ns: int) -> dict[str, int]:
@@ -55,33 +58,47 @@ def typestore() -> "Typestore":
 def build(type_name: str, fields: Any) -> Any:
     """A message object from a nested dict, whose missing attributes take their defaults.
 
-    A tuple gives the attributes in order, and a finished message object is taken as it is.
+    A tuple gives the attributes in order, and a message object is taken as it is.
     """
-    definition = dict(typestore().fielddefs[type_name][1])
+    kind, converters = _definition(type_name)
     if isinstance(fields, tuple):
-        fields = dict(zip(definition, fields, strict=True))
-    if not isinstance(fields, Mapping):
+        return kind(*[convert(value) for convert, value in zip(converters.values(), fields, strict=True)])
+    if fields is None:
+        fields = {}
+    elif not isinstance(fields, dict):
         return fields
-    if unknown := fields.keys() - definition.keys():
-        raise TypeError(f"{type_name} has no attribute {', '.join(sorted(unknown))}")
+    if not fields.keys() <= converters.keys():
+        raise TypeError(
+            f"{type_name} has no attribute {', '.join(sorted(fields.keys() - converters.keys()))}"
+        )
+    return kind(*[convert(fields.get(name)) for name, convert in converters.items()])
+
+
+@cache
+def _definition(type_name: str) -> tuple[Any, dict[str, Converter]]:
+    converters = {name: _converter(field) for name, field in typestore().fielddefs[type_name][1]}
     if type_name == "geometry_msgs/msg/Quaternion":
-        fields = {"w": 1.0, **fields}
-    values = (_value(description, fields.get(name)) for name, description in definition.items())
-    return typestore().types[type_name](*values)
+        converters["w"] = lambda value: 1.0 if value is None else value
+    return typestore().types[type_name], converters
 
 
-def _value(description: Any, value: Any) -> Any:
-    kind, detail = description[0].name, description[1]
+def _converter(field: Any) -> Converter:
+    kind, detail = field[0].name, field[1]
     if kind == "NAME":
-        return build(detail, {} if value is None else value)
+        return partial(build, detail)
     if kind == "BASE":
-        return value if value is not None else "" if detail[0] == "string" else 0
+        default = "" if detail[0] == "string" else 0
+        return lambda value: default if value is None else value
     element, length = detail
-    if value is None:
-        value = [_value(element, None)] * (length if kind == "ARRAY" else 0)
+    convert, count = _converter(element), length if kind == "ARRAY" else 0
     if element[0].name == "NAME" or element[1][0] == "string":
-        return [_value(element, item) for item in value]
-    dtype = NUMPY_NAMES.get(element[1][0], element[1][0])
+        return lambda items: [convert(item) for item in ([None] * count if items is None else items)]
+    return partial(_numbers, NUMPY_NAMES.get(element[1][0], element[1][0]), count)
+
+
+def _numbers(dtype: str, default_count: int, value: Any) -> np.ndarray:
+    if value is None:
+        return np.zeros(default_count, dtype)
     return np.frombuffer(value, dtype) if isinstance(value, bytes) else np.asarray(value, dtype).ravel()
 
 

@@ -24,7 +24,7 @@ class SimulatedClock:
         """Take what a subscription to /clock gave, which may be None."""
         if received:
             time = received.message().clock
-            self.add(time.sec * NS_PER_S + time.nanosec, received.arrived_ns)
+            self.add(time.sec * NS_PER_S + time.nanosec, received.arrival_ns)
 
     def add(self, simulated_ns: int, monotonic_ns: int) -> None:
         """Take a reading, with the time of its arrival."""

@@ -1,4 +1,4 @@
-"""What a row reports about itself on /diagnostics, and how to read that back."""
+"""What a worker reports about itself on /diagnostics, and how to read that back."""
 
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,21 +9,21 @@ from perception_io.messages.headers import NS_PER_S
 TOPIC = "/diagnostics"
 TYPE = "diagnostic_msgs/msg/DiagnosticArray"
 HARDWARE_ID = "crosswalk_perception"
-OK, WARN, ERROR = b"\x00", b"\x01", b"\x02"
+OK, WARN, ERROR = range(3)
 
-TIMELINE_NS = 200_000_000  # every row lists its runs in this first part of each second, so they line up
+TIMELINE_NS = 200_000_000  # every worker lists its runs in this first part of each second, so they line up
 
 
 class Run(NamedTuple):
-    """One turn of a row on the monotonic clock, whose zero is the schedule's epoch."""
+    """One step of a worker that did something. Times count from the schedule's epoch."""
 
-    row: str
+    worker: str
     start_ns: int
     end_ns: int
 
 
 class Timing:
-    """A row's turns since the last report."""
+    """A worker's runs since the last report."""
 
     def __init__(self, now_ns: int) -> None:
         self.skipped_slots = 0
@@ -59,7 +59,7 @@ class Timing:
         return values | {"timeline_ns": " ".join(listed)}
 
 
-def status(name: str, level: bytes, problems: Sequence[str], values: Mapping[str, object]) -> dict[str, Any]:
+def status(name: str, level: int, problems: Sequence[str], values: Mapping[str, object]) -> dict[str, Any]:
     """A `DiagnosticStatus`."""
     texts = {key: f"{value:.3f}" if isinstance(value, float) else str(value) for key, value in values.items()}
     return {
@@ -71,7 +71,7 @@ def status(name: str, level: bytes, problems: Sequence[str], values: Mapping[str
     }
 
 
-def row_of(status: Any) -> str:
+def worker_of(status: Any) -> str:
     return str(status.name.rpartition("/")[2])
 
 
@@ -80,10 +80,10 @@ def values_of(status: Any) -> dict[str, str]:
 
 
 def runs_of(status: Any) -> Iterator[Run]:
-    """The turns that a received status lists."""
+    """The runs that a received status lists."""
     for span in values_of(status).get("timeline_ns", "").split():
         start_ns, end_ns = map(int, span.split("-"))
-        yield Run(row_of(status), start_ns, end_ns)
+        yield Run(worker_of(status), start_ns, end_ns)
 
 
 def _spread(name: str, durations_ns: list[int]) -> dict[str, float]:

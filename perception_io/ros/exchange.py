@@ -29,7 +29,7 @@ class FrameClaims:
         self.dropped = 0
         """Frames that no worker took, counted by whichever claims the next. Humble does not number them."""
 
-    def turn(self) -> contextlib.AbstractContextManager[None]:
+    def locked(self) -> contextlib.AbstractContextManager[None]:
         """Keeps other workers waiting, up to the end of the caller's next claim."""
         return _locked(self._file)
 
@@ -79,12 +79,6 @@ class Mailbox:
             data = os.pread(self._file, length, _LABEL.size)
             os.pwrite(self._file, _LABEL.pack(0, 0), 0)
         self.dropped += max(count - 1, 0)
-        return pickle.loads(data) if data else None
-
-    def peek(self) -> Any:
-        """The waiting work, which stays for others, or None."""
-        with _locked(self._file):
-            data = os.pread(self._file, self._label()[0], _LABEL.size)
         return pickle.loads(data) if data else None
 
     def wait(self, timeout_s: float) -> None:

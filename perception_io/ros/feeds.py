@@ -1,4 +1,4 @@
-"""Sensor topics as a row meets them: unnamed, absent, silent, or shared with other rows."""
+"""Sensor topics as a worker meets them: unnamed, absent, silent, or shared with other workers."""
 
 import time
 from collections.abc import Callable, Collection
@@ -11,7 +11,7 @@ from perception_io.messages.headers import NS_PER_S
 from perception_io.ros.exchange import FrameClaims
 from perception_io.ros.ports import Inlet, Received, prepare
 
-SETTLE_NS = NS_PER_S  # a topic is chosen by type only once discovery has had time to show its rivals
+SETTLE_NS = NS_PER_S  # a topic is chosen by type only once discovery has had time to show any others
 SILENT_NS = 2 * NS_PER_S
 SHOWN_NS = 3 * NS_PER_S
 
@@ -61,7 +61,7 @@ class Feed(Inlet):
 
     def take(self) -> Received | None:
         if received := super().take():
-            self._heard_ns = received.arrived_ns
+            self._heard_ns = received.arrival_ns
         return received
 
     @property
@@ -81,7 +81,7 @@ class Feed(Inlet):
 
 
 class Frames:
-    """One row's share of a sensor's messages: always the newest, and none that another row has taken."""
+    """One worker's share of a sensor's messages: always the newest, and none that another has taken."""
 
     def __init__(self, feed: Feed, claims: Path) -> None:
         self.feed, self._claims = feed, FrameClaims(claims)
@@ -95,8 +95,8 @@ class Frames:
         self._held = self.feed.take() or self._held
 
     def take(self) -> Received | None:
-        # Rows that wake together copy the frame one after another, so that the first gets it sooner.
-        with self._claims.turn():
+        # Workers that wake together copy the frame one at a time, so that the first gets it sooner.
+        with self._claims.locked():
             received, self._held = self.feed.take() or self._held, None
             is_ours = received and self._claims.claim(received.published_ns, received.sequence)
         return received if is_ours else None

@@ -1,4 +1,4 @@
-"""A schedule row as a lifecycle node: the executor answers services, and the main thread keeps the beat."""
+"""A worker as a lifecycle node: the executor answers services, and the main thread runs the slots."""
 
 import gc
 import os
@@ -19,13 +19,13 @@ from perception_io.ros.launching.workspace import Workspace
 from perception_io.ros.ports import Outlet
 
 CONNECT_NS = 250_000_000
-LONGEST_WAIT_S = 0.05  # how long a signal may wait for a sleeping row
-IDLE_TURN_S = 0.01  # an event row reads odometry this often, so that little of it waits in front of a frame
+LONGEST_WAIT_S = 0.05  # how long a signal may wait for a sleeping worker
+IDLE_STEP_S = 0.01  # a worker without slots reads odometry this often, so that no backlog delays a frame
 SWITCH_INTERVAL_S = 0.0002  # how long a service call may keep the interpreter from a slot; by default 5 ms
 
 
 class Slots(Protocol):
-    """When and where a row runs. A period of 0 means whenever data arrives."""
+    """When and where a worker runs. A period of 0 means whenever data arrives."""
 
     @property
     def cpu(self) -> int | None: ...
@@ -35,17 +35,17 @@ class Slots(Protocol):
 
 
 class Job(ABC):
-    """What a row does. All of it is called from one thread, so none of it needs a lock."""
+    """What a worker does. All of it is called from one thread, so none of it needs a lock."""
 
     lead_ns = 0
     """How long before each slot `get_ready` is called; 0 for never."""
 
     @abstractmethod
     def warm_up(self) -> None:
-        """Do whatever would make the first turn slow."""
+        """Do whatever would make the first step slow."""
 
     @abstractmethod
-    def settle(self, cpu: int | None) -> dict[str, str]:
+    def request_cpu(self, cpu: int | None) -> dict[str, str]:
         """Ask for a CPU and a priority, and say what was granted."""
 
     @abstractmethod
@@ -54,14 +54,14 @@ class Job(ABC):
 
     @abstractmethod
     def step(self) -> bool:
-        """Take a turn. False if there was nothing to do."""
+        """Run once. False if there was nothing to do."""
 
     @abstractmethod
-    def report(self) -> tuple[bytes, list[str], dict[str, object]]:
+    def report(self) -> tuple[int, list[str], dict[str, object]]:
         """The diagnostic level, what is wrong, and figures."""
 
     def get_ready(self, slot_ns: int) -> None:  # noqa: B027 - most jobs need no lead
-        """Gather the next turn's inputs, and return by `slot_ns`."""
+        """Gather the next step's inputs, and return by `slot_ns`."""
 
     def wait(self, timeout_s: float) -> None:
         """Sleep until there may be something to do."""
@@ -72,12 +72,12 @@ class Job(ABC):
         return time.time_ns()
 
 
-class RowNode(LifecycleNode):
-    """Warms its job up, activates itself, and gives the job its turns while it is active."""
+class WorkerNode(LifecycleNode):
+    """Warms its job up, activates itself, and steps the job while it is active."""
 
     def __init__(self, name: str, context: rclpy.Context, workspace: Workspace) -> None:
         super().__init__(name, context=context, automatically_declare_parameters_from_overrides=True)
-        self.row_name, self.workspace = name, workspace
+        self.workspace = workspace
         self._active = False
         self._problems: list[str] = []
         self._logged: set[str] = set()
@@ -100,7 +100,7 @@ class RowNode(LifecycleNode):
 
     def run(self, job: Job, slots: Slots, stop: threading.Event) -> None:
         """Run until `stop` is set."""
-        with self.workspace.exclusive(type(job).__name__):  # one row compiles, and its like load the result
+        with self.workspace.exclusive(type(job).__name__):  # one worker compiles, the others load its cache
             job.warm_up()
         self.trigger_configure()
         executor = MultiThreadedExecutor(2, context=self.context)
@@ -111,17 +111,17 @@ class RowNode(LifecycleNode):
             sys.setswitchinterval(SWITCH_INTERVAL_S)
             realtime.collect_garbage_by_hand()
             job.connect()
-            granted = job.settle(slots.cpu)
+            granted = job.request_cpu(slots.cpu)
             self.get_logger().info(f"ready; pinned: {granted['pinned']}; priority: {granted['priority']}")
             self.trigger_activate()
-            self.workspace.mark_ready(self.row_name)
-            self._take_turns(job, slots, stop, granted)
+            self.workspace.mark_ready(self.get_name())
+            self._loop(job, slots, stop, granted)
         finally:
             executor.shutdown()
             spinner.join()
             gc.unfreeze()  # the last collection, at exit, is what tells DDS peers that this node has left
 
-    def _take_turns(self, job: Job, slots: Slots, stop: threading.Event, granted: dict[str, str]) -> None:
+    def _loop(self, job: Job, slots: Slots, stop: threading.Event, granted: dict[str, str]) -> None:
         slot_ns = connected_ns = reported_ns = time.monotonic_ns()
         timing = diagnostics.Timing(slot_ns)
         while not stop.is_set():
@@ -134,14 +134,14 @@ class RowNode(LifecycleNode):
                 sleep_until(slot_ns, stop)
                 timing.add_slot(time.monotonic_ns() - slot_ns, (slot_ns - last_ns - 1) // slots.period_ns)
             elif self._active:
-                job.wait(IDLE_TURN_S)
+                job.wait(IDLE_STEP_S)
             else:
                 time.sleep(LONGEST_WAIT_S)
             start_ns = time.monotonic_ns()
             if self._active and job.step():
                 timing.add_run(start_ns, time.monotonic_ns())
 
-            # Chores follow a turn, when the next slot is farthest away, and only one at a time.
+            # Housekeeping follows a step, when the next slot is farthest away, and does one thing at a time.
             if start_ns - reported_ns >= NS_PER_S:
                 reported_ns = start_ns
                 self._report(job, timing.report(start_ns, slots.period_ns) | granted)
@@ -158,13 +158,15 @@ class RowNode(LifecycleNode):
         self._diagnostics.publish({"header": header(job.now_ns(), ""), "status": [status]})
 
     def _log(self, problems: list[str]) -> None:
-        """Log what has lasted two reports, once. While the graph starts, silence is no news."""
+        """Log what has lasted two reports, once. Silence is expected at the start."""
         self._logged.intersection_update(problems)
-        news = [problem for problem in problems if problem in self._problems and problem not in self._logged]
+        unlogged = [
+            problem for problem in problems if problem in self._problems and problem not in self._logged
+        ]
         self._problems = [] if problems and self.workspace.starting() else problems
-        if news:
-            self._logged.update(news)
-            self.get_logger().warning("; ".join(news))
+        if unlogged:
+            self._logged.update(unlogged)
+            self.get_logger().warning("; ".join(unlogged))
 
 
 def sleep_until(deadline_ns: int, stop: threading.Event) -> None:

@@ -1,12 +1,10 @@
 """Subscriptions that are read when the reader chooses, and publishers of plain dictionaries."""
 
-import array
 import importlib
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
@@ -61,15 +59,16 @@ def offered(node: Node, topic: str) -> list[Offer]:
 
 
 class Received(NamedTuple):
-    """A message as it came off the wire. Nothing is decoded until it is asked for."""
+    """A record as it came off the wire. Nothing is decoded until it is asked for."""
 
-    cdr: bytes
+    topic: str
     type: str
-    published_ns: int
-    """On the publisher's system clock."""
-    arrived_ns: int
+    cdr: bytes
+    arrival_ns: int = 0
     """On the monotonic clock."""
-    sequence: int
+    published_ns: int = 0
+    """On the publisher's system clock."""
+    sequence: int = 0
     """The publisher's count; 0 on Humble."""
 
     def message(self) -> Any:
@@ -96,8 +95,7 @@ class Inlet:
     def __init__(self, node: Node, depth: int) -> None:
         self._node, self._depth = node, depth
         self._subscription: Any = None
-        self._type = ""
-        self._terms: tuple[str, str, bool, bool] | None = None
+        self._terms = ("", "", False, False)
         context: Any = node.context.handle
         self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, context)
 
@@ -113,7 +111,7 @@ class Inlet:
                 qos(self._depth, reliable, latched),
                 callback_group=_NeverExecuted(),
             )
-            self._type, self._terms = type_name, (topic, type_name, reliable, latched)
+            self._terms = (topic, type_name, reliable, latched)
         return self
 
     def follow(self, topic: str, type_names: Collection[str]) -> bool:
@@ -138,7 +136,9 @@ class Inlet:
         cdr, info = taken
         queued_ns = max(time.time_ns() - info["received_timestamp"], 0) if info["received_timestamp"] else 0
         sequence = info.get("publication_sequence_number") or 0
-        return Received(cdr, self._type, info["source_timestamp"], time.monotonic_ns() - queued_ns, sequence)
+        return Received(
+            *self._terms[:2], cdr, time.monotonic_ns() - queued_ns, info["source_timestamp"], sequence
+        )
 
     def drain(self) -> Iterator[Received]:
         """The waiting messages. A flood cannot hold the caller for more than one queue's worth."""
@@ -160,38 +160,21 @@ class Inlet:
 class Outlet:
     """A reliable publisher, which reliable and best-effort subscribers both match."""
 
-    def __init__(self, node: Node, topic: str, type_name: str, depth: int = 1) -> None:
-        self._message = message_class(type_name)()
-        self._publisher = node.create_publisher(type(self._message), topic, qos(depth))
-        self._layout: object = None
+    def __init__(self, node: Node, topic: str, type_name: str, depth: int = 1, latched: bool = False) -> None:
+        prepare([type_name])
+        self._type, kind = type_name, message_class(type_name)
+        self._publisher = node.create_publisher(kind, topic, qos(depth, latched=latched))
+        # Humble's Range ends before the last field of later distributions, a float32.
+        lacks_variance = kind.__name__ == "Range" and not hasattr(kind, "variance")
+        self._end = -4 if lacks_variance else None
 
     @property
-    def wanted(self) -> bool:
-        return self._publisher.get_subscription_count() > 0
+    def subscribers(self) -> int:
+        return int(self._publisher.get_subscription_count())
 
     def publish(self, fields: Mapping[str, Any]) -> None:
         """Send a message given as nested dictionaries."""
-        layout = fields.get("fields")
-        if layout == self._layout:  # rebuilding a cloud's field list costs more than all the rest
-            fields = {name: value for name, value in fields.items() if name != "fields"}
-        self._layout = layout
-        self._publisher.publish(fill(self._message, fields))
+        self.publish_cdr(serialize(self._type, fields)[: self._end])
 
-
-def fill(message: Any, fields: Mapping[str, Any]) -> Any:
-    """Set a message's attributes from nested dictionaries, and return it."""
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            fill(getattr(message, name), value)
-        elif isinstance(value, np.ndarray):
-            data = array.array("B")  # anything else is checked byte by byte
-            data.frombytes(value.data)
-            setattr(message, name, data)
-        elif isinstance(value, list):
-            package, member = message.get_fields_and_field_types()[name][len("sequence<") : -1].split("/")
-            member_class = message_class(f"{package}/msg/{member}")
-            items = (item if isinstance(item, dict) else item._asdict() for item in value)
-            setattr(message, name, [fill(member_class(), item) for item in items])
-        elif name != "variance" or hasattr(message, name):  # Humble's Range has none
-            setattr(message, name, value)
-    return message
+    def publish_cdr(self, cdr: bytes | memoryview) -> None:
+        self._publisher.publish(bytes(cdr))

@@ -60,8 +60,8 @@ def _set_time_slice(slice_ms: float) -> None:
         _libc.syscall(number, 0, attributes, 0)
 
 
-class Courtesy:
-    """Makes the main thread's long computations easy to get past, at no loss of priority.
+class PreemptionPoints:
+    """Brief pauses in the main thread's long computations, at which waiting threads get the CPU.
 
     A thread that is queued behind a running one can wait for the scheduler's tick, up to 4 ms, even while
     another CPU is idle. A sleep of some microseconds makes Linux choose again at once.
@@ -70,7 +70,7 @@ class Courtesy:
     def __init__(self) -> None:
         self._crowded = False
 
-    def begin(self) -> None:
+    def enable(self) -> None:
         _libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1))
         _set_time_slice(5)
         # The handler is usleep itself, which sleeps for the signal's number of microseconds. One in
@@ -78,8 +78,8 @@ class Courtesy:
         _libc.signal(signal.SIGALRM, _libc.usleep)
 
     @contextlib.contextmanager
-    def pausing(self, first_ns: int, every_ns: int) -> Iterator[None]:
-        """Pause at these times within the block, unless the CPUs are so crowded that each costs a turn."""
+    def at(self, first_ns: int, every_ns: int) -> Iterator[None]:
+        """Pause at these times in the block, unless CPUs are so crowded that a pause costs a time slice."""
         start_ns, used_ns = time.monotonic_ns(), time.thread_time_ns()
         if not self._crowded:
             signal.setitimer(signal.ITIMER_REAL, max(first_ns, 1000) / 1e9, every_ns / 1e9)

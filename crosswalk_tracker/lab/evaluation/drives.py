@@ -11,10 +11,10 @@ import numpy as np
 
 from crosswalk_tracker.lab.evaluation.distances import FALSE_M, Sample, Score, read_truth, score
 from crosswalk_tracker.lab.evaluation.scenes import picture_of
-from crosswalk_tracker.offline.clock import Execution, VirtualClock, play
-from crosswalk_tracker.offline.playback import records_for
+from crosswalk_tracker.offline.clock import VirtualClock
 from crosswalk_tracker.pipeline.settings import Settings
 from crosswalk_tracker.pipeline.topics import assign_topics
+from crosswalk_tracker.schedule.dispatcher import Execution
 from crosswalk_tracker.tracking.estimate import Estimate, ahead_m
 from perception_io.errors import InputError
 from perception_io.html.chart import BLUE, GREY, RED, Chart
@@ -74,16 +74,16 @@ def _play(
 ) -> Result:
     result, clock = Result(drive.resolve().name, " + ".join(sensors)), VirtualClock(settings)
     left_out = {settings.sensor(name).topic for name in settings.sensor_kinds() if name not in sensors}
-    records = (record for record in records_for(clock, bag, result.drive) if record.topic not in left_out)
+    records = (record for record in clock.records_of(bag, result.drive) if record.topic not in left_out)
 
     stamps_ns: Iterator[int] = (
         iter(sorted(truth)) if truth else itertools.count(bag.start_ns, UNLABELLED_PERIOD_NS)
     )
     due_ns, half_tick_ns = next(stamps_ns), settings.tracker_row.period_ns // 2
     latest: dict[str, Execution] = {}
-    for event in play(records, clock):
-        if isinstance(event, Execution) and event.observation:
-            seen = event.observation
+    for event in clock.play(records):
+        if isinstance(event, Execution) and event.result.observation:
+            seen = event.result.observation
             distances_m = [m for detection in seen.detections if (m := ahead_m(detection, 0.0)) is not None]
             result.frames[seen.sensor].append((seen.stamp_ns, min(distances_m, default=math.inf)))
             latest[seen.sensor] = event
@@ -110,7 +110,7 @@ def _illustrate(
     )
     for sensor, execution in latest.items():
         if len(result.pictures) < MAX_PICTURES:
-            pixels = picture_of(execution, estimate, sample.true_m, clock.rig)
+            pixels = picture_of(execution.result, estimate, sample.true_m, clock.state.rig)
             if pixels is not None:
                 result.pictures.append((jpeg(pixels), f"{caption}; {sensor}"))
 

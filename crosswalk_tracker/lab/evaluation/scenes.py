@@ -3,24 +3,23 @@
 import cv2
 import numpy as np
 
-from crosswalk_tracker.camera.overlay import draw
 from crosswalk_tracker.core.outline import outline_of
-from crosswalk_tracker.offline.clock import Execution
 from crosswalk_tracker.pipeline.rig import Rig
+from crosswalk_tracker.pipeline.tasks import Result
 from crosswalk_tracker.tracking.estimate import TENTATIVE, Estimate, track_outline
 from perception_io.errors import InputError
-from perception_io.messages.readings import Frame, Scan
+from perception_io.messages.readings import Scan
 
 WIDTH, HEIGHT, PX_PER_M, BEHIND_M = 960, 540, 18, 5
 WHITE, ORANGE, BLUE, GREEN = (255, 255, 255), (0, 150, 255), (255, 160, 60), (80, 220, 80)
 
 
-def picture_of(execution: Execution, estimate: Estimate, true_m: float, rig: Rig) -> np.ndarray | None:
+def picture_of(result: Result, estimate: Estimate, true_m: float, rig: Rig) -> np.ndarray | None:
     """A camera's frame with its detections, or a scan from above. None for a scan that has no mount."""
-    reading, observation = execution.reading, execution.observation
-    if isinstance(reading, Frame):
-        return draw(reading.pixels, execution.work) if execution.work else reading.pixels
-    if reading is None or observation is None:
+    reading, observation = result.reading, result.observation
+    if result.frame:
+        return result.overlay()
+    if not isinstance(reading, Scan) or observation is None:
         return None
     try:
         canvas = _from_above(reading, rig.base_from(observation.sensor, reading.frame_id))

@@ -14,10 +14,11 @@ from crosswalk_tracker.lab.evaluation.distances import Sample
 from crosswalk_tracker.lab.experiment import design
 from crosswalk_tracker.lab.experiment.design import Scenario
 from crosswalk_tracker.lab.simulation.drive import Drive
-from crosswalk_tracker.offline.clock import Execution, VirtualClock, play
+from crosswalk_tracker.offline.clock import VirtualClock
 from crosswalk_tracker.pipeline.settings import Settings
-from crosswalk_tracker.pipeline.tasks import DetectorTask
+from crosswalk_tracker.pipeline.tasks import DetectorTask, Result
 from crosswalk_tracker.pipeline.topics import assign_topics
+from crosswalk_tracker.schedule.dispatcher import Execution
 from crosswalk_tracker.schedule.table import NS_PER_MS, Row
 from perception_io.recordings.source import RecordLike
 
@@ -59,8 +60,8 @@ class _PassOn(DetectorTask):
     def warm_up(self) -> None:
         """There is nothing to load."""
 
-    def run(self, given: Any) -> Observation:
-        return given
+    def run(self, given: Any) -> Result:
+        return Result(None, work=given) if self._row.next_stage else Result(given)
 
 
 def run_trials(settings: Settings, scenarios: list[Scenario], seed: int) -> dict[Condition, Trial]:
@@ -87,9 +88,9 @@ def run_trials(settings: Settings, scenarios: list[Scenario], seed: int) -> dict
 def _detect(drive: Drive, settings: Settings) -> list[_Detected]:
     topic = settings.sensor("camera").topic
     return [
-        _Detected(topic, drive.types[topic], event.arrival_ns, event.observation)
-        for event in play(drive.messages(), VirtualClock(settings))
-        if isinstance(event, Execution) and event.observation
+        _Detected(topic, drive.types[topic], event.arrival_ns, event.result.observation)
+        for event in VirtualClock(settings).play(drive.messages())
+        if isinstance(event, Execution) and event.result.observation
     ]
 
 
@@ -101,14 +102,14 @@ def _replay(
     records: list[RecordLike], settings: Settings, drive: Drive, truths: dict[int, list[float]]
 ) -> Trial:
     samples, fresh, results = [], [], []
-    for event in play(records, VirtualClock(settings, _PassOn)):
+    for event in VirtualClock(settings, _PassOn).play(records):
         if not isinstance(event, Execution):
             if event.stamp_ns not in truths:
                 truths[event.stamp_ns] = [drive.truth(event.stamp_ns)]
             samples.append(Sample(event.stamp_ns, event.distance_m, truths[event.stamp_ns]))
             is_fresh = event.age_ms <= design.FRESH_MS
             fresh.append(samples[-1] if is_fresh else samples[-1]._replace(reported_m=math.nan))
-        elif event.observation:
+        elif event.result.observation:
             results.append(event)
     updates_hz = (len(results) - 1) * 1e9 / (results[-1].end_ns - results[0].end_ns)
     return Trial(

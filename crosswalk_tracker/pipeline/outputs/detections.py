@@ -46,7 +46,7 @@ def detections_message(observation: Observation, sensors: Sequence[str], base_fr
 
 
 def decode_detections(message: Any, sensors: Sequence[str]) -> Observation:
-    """A blind sensor's reason is in its own row's diagnostics, and not in the message."""
+    """A blind sensor's reason is in its own worker's diagnostics, and not in the message."""
     records = cloud_records(message)
     if records.dtype != DETECTION_FIELDS or not records.size or records["sensor"][0, 0] >= len(sensors):
         raise InputError("the detections were not written by a detector with this schedule table")

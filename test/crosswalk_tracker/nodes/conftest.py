@@ -95,12 +95,12 @@ class Domain:
 
     @property
     def rows(self):
-        return {diagnostics.row_of(status) for status in self.statuses}
+        return {diagnostics.worker_of(status) for status in self.statuses}
 
     def status(self, row):
         """A row's latest diagnostics."""
         values = collections.defaultdict(str)
-        for status in (status for status in reversed(self.statuses) if diagnostics.row_of(status) == row):
+        for status in (status for status in reversed(self.statuses) if diagnostics.worker_of(status) == row):
             values.update(diagnostics.values_of(status), message=status.message, name=status.name)
             break
         return values

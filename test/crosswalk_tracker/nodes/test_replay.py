@@ -93,7 +93,7 @@ def test_no_frame_is_processed_twice(replay):
 def test_three_processes_start_at_their_offsets_and_never_early(replay, shared_domain):
     runs = [run for status in shared_domain.statuses for run in diagnostics.runs_of(status)]
     rows = {"camera_0": 0, "camera_1": 5, "camera_2": 10}
-    phases_ms = [(run.start_ns / 1e6 - rows[run.row]) % 15 for run in runs if run.row in rows]
+    phases_ms = [(run.start_ns / 1e6 - rows[run.worker]) % 15 for run in runs if run.worker in rows]
     assert np.mean(np.array(phases_ms) < 5) > 0.5  # a third, if the rows ignored their slots
     assert len({shared_domain.status(row)["pid"] for row in rows}) == 3
 

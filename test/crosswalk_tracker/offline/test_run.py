@@ -12,11 +12,12 @@ import pytest
 
 from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
-from crosswalk_tracker.offline.clock import Execution, VirtualClock, play
+from crosswalk_tracker.offline.clock import VirtualClock
 from crosswalk_tracker.offline.run import run_drive
 from crosswalk_tracker.offline.timing import measure_task_ms
 from crosswalk_tracker.pipeline.settings import CONFIG, load
 from crosswalk_tracker.pipeline.topics import assign_topics
+from crosswalk_tracker.schedule.dispatcher import Execution
 from perception_io.clouds import cloud_records
 from perception_io.errors import InputError
 from perception_io.messages.topics import CAMERA_INFO, COMPRESSED_IMAGE, POINT_CLOUD, TF_MESSAGE
@@ -68,8 +69,12 @@ def rows(path):
 
 def events(drive, records, **loading):
     clock = VirtualClock(assign_topics(load(**loading), drive.types))
-    played = list(play(records, clock))
-    seen = [event.observation for event in played if isinstance(event, Execution) and event.observation]
+    played = list(clock.play(records))
+    seen = [
+        event.result.observation
+        for event in played
+        if isinstance(event, Execution) and event.result.observation
+    ]
     return seen, [event for event in played if not isinstance(event, Execution)], clock
 
 
@@ -171,8 +176,10 @@ def test_a_scan_that_repeats_while_the_vehicle_moves_is_blind(drive, records):
         else record
         for record in records
     ]
-    events = play(frozen, VirtualClock(assign_topics(load(), drive.types)))
-    seen = [event.observation for event in events if isinstance(event, Execution) and event.row == "lidar"]
+    events = VirtualClock(assign_topics(load(), drive.types)).play(frozen)
+    seen = [
+        event.result.observation for event in events if isinstance(event, Execution) and event.row == "lidar"
+    ]
     assert seen[0].view and "frozen" in seen[-1].blind_reason
 
 

@@ -15,6 +15,7 @@ from crosswalk_tracker.report.figures import cloud_picture, schedule_chart
 from crosswalk_tracker.report.thinning import Thinned
 from crosswalk_tracker.tracking.estimate import CONFIRMED, TRACK_FIELDS, Estimate
 from perception_io.messages.readings import Motion
+from perception_io.ros.diagnostics import Run
 
 START_NS, TICK_NS = 1_800_000_000 * 10**9, 5_000_000
 
@@ -49,7 +50,7 @@ def test_memory_is_the_same_for_ten_times_the_drive_and_one_blind_tick_survives(
                 estimate(tick, *(("blind", math.nan) if tick == 1001 else ()), notes=(str(tick),))
             )
             run.add_observation(Observation("camera", at_ns, View(2, 40), seen))
-            run.add_execution("tracker", at_ns, at_ns + 1000)
+            run.add_run(Run("tracker", at_ns, at_ns + 1000))
         assert [each.state for each in run.estimates].count("blind") == 1
         return len(pickle.dumps([run.estimates, run.detections["camera"], run.executions, run.notes]))
 

@@ -47,7 +47,7 @@ def test_a_mailbox_keeps_the_newest_work_for_one_taker(tmp_path):
     assert first.take() is None
     sender.put(np.zeros(10**6))
     sender.put({"newest": True})
-    assert second.peek() == first.take() == {"newest": True}
+    assert first.take() == {"newest": True}
     assert second.take() is None
     assert (first.dropped, second.dropped) == (1, 0)
 

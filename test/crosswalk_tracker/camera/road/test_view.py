@@ -1,7 +1,6 @@
 import cv2
 import numpy as np
 import pytest
-
 from crosswalk_tracker.pipeline.frozen import FreezeWatch
 
 NOISE = np.random.default_rng(0).normal(0, 1, (540, 960))

@@ -9,8 +9,9 @@ from typer.testing import CliRunner
 from crosswalk_tracker.cli import app
 from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
+from crosswalk_tracker.offline.check import check_recording
 from crosswalk_tracker.pipeline.settings import load
-from crosswalk_tracker.preflight.session import check_recording, qos_findings
+from crosswalk_tracker.preflight.topics import qos_findings
 from perception_io.messages.conversion import build, stamp
 from perception_io.messages.headers import stamp_ns
 from perception_io.recordings.bag_writer import BagWriter
