@@ -10,8 +10,7 @@ import numpy as np
 from perception_io.errors import InputError, unknown_name
 from perception_io.system import usable_cpus
 from spvnas_pipeline.models.classes import UNLABELLED_COLOUR
-from spvnas_pipeline.models.execution.cost import count_macs
-from spvnas_pipeline.models.execution.fused import FusedNetwork
+from spvnas_pipeline.models.execution.fused import FusedNetwork, count_macs
 from spvnas_pipeline.models.inputs.preprocessing import Sample, prepare
 from spvnas_pipeline.models.loading import load_model
 from spvnas_pipeline.models.model_file import Model
@@ -108,6 +107,6 @@ def _automatic_device(precision: str, backend: str) -> str:
     is_equipped = any(map(Path.exists, GPU_DRIVER_NODES)) and find_spec("torch") and find_spec("triton")
     if not is_equipped or backend != "native" or precision not in ("auto", "fp32"):
         return "cpu"
-    from spvnas_pipeline.sparse.backends import passes_self_check
+    from spvnas_pipeline.sparse.backends import passes_self_test
 
-    return "cuda" if passes_self_check("cuda") else "cpu"
+    return "cuda" if passes_self_test("cuda") else "cpu"

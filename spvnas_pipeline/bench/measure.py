@@ -7,31 +7,34 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from time import perf_counter
 from timeit import timeit
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from spvnas_pipeline.models.execution.fused import FusedNetwork
+from spvnas_pipeline.models.execution.fused import FusedNetwork, FusedOperations
 from spvnas_pipeline.models.inputs.preprocessing import prepare
+from spvnas_pipeline.models.wiring import run_network
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.sparse.cpu.hardware.packing import pack_kernel
 from spvnas_pipeline.sparse.cpu.hardware.processor import FORMATS, HOST, LANES
 from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers, zeros
 from spvnas_pipeline.sparse.cpu.layer import Rows, run_layer
+from spvnas_pipeline.sparse.cpu.mapper import CpuMapper
 from spvnas_pipeline.sparse.cpu.maps import BLOCK, Pairs, identity_pairs
 from spvnas_pipeline.sparse.cpu.softmax import decide
 
+T = TypeVar("T")
 STAGES = {
     "voxelise": ("prepare", "voxelize", "coarsen"),
     "maps": ("kernel_map", "pooling", "interpolation"),
     "convolve": ("convolve",),
-    "points": ("fuse", "to_points", "to_voxels"),
+    "points": ("point_layer", "to_points", "to_voxels"),
     "classify": ("classify", "decide"),
 }
 
 
-def typical_ms(function: Callable[[Any], Any], inputs: Sequence[Any], passes: int) -> float:
-    """The median over the inputs of each one's best time. Every pass calls `function` on each in turn."""
+def typical_ms(function: Callable[[T], object], inputs: Sequence[T], passes: int) -> float:
+    """The median over the inputs of each one's best time. Every pass calls `function` once on each."""
     seconds = [[timeit(partial(function, given), number=1) for given in inputs] for _ in range(passes)]
     return 1e3 * float(np.median(np.min(seconds, 0)))
 
@@ -48,7 +51,7 @@ def arithmetic_limit_gmacs(workers: Workers, precision: str) -> float:
     spans = BLOCK * (np.arange(len(blocks) * offsets).reshape(-1, offsets, 1) + np.arange(2))
     kernel = pack_kernel(np.ones((offsets, depth, width), np.float32), precision)
     terms, bias = [(inputs, kernel, Pairs(blocks.ravel(), spans, rows))], np.zeros(width, np.float32)
-    best_ms = typical_ms(partial(run_layer, workers, rows, bias), [terms], 6)
+    best_ms = typical_ms(partial(run_layer, workers, bias), [terms], 6)
     return rows * offsets * depth * width / best_ms / 1e6
 
 
@@ -58,7 +61,8 @@ def stage_ms(segmenter: Segmenter, scans: Sequence[np.ndarray]) -> dict[str, flo
     watches = [_Stopwatch() for _ in scans]
     for points, watch in zip(scans, watches, strict=True):
         sample = watch.time("prepare", prepare, points, segmenter.preprocessing)
-        logits = network(sample, partial(_Watched, watch))
+        ops = FusedOperations(network, sample, watch.timed(CpuMapper(segmenter.workers)))
+        logits = run_network(watch.timed(ops), network.architecture, ops.features).values
         watch.time("decide", decide, segmenter.workers, logits, segmenter.raw_ids, sample.rows)
     return {
         stage: 1e3 * float(np.median([sum(watch.seconds[name] for name in names) for watch in watches]))
@@ -70,16 +74,20 @@ class _Stopwatch:
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
 
-    def time(self, name: str, function: Callable, *arguments: Any) -> Any:
+    def time(self, name: str, function: Callable[..., T], *arguments: Any) -> T:
         """Call `function`, and charge `name` for the time that no timed call inside it took."""
         start = perf_counter() - sum(self.seconds.values())
         result = function(*arguments)
         self.seconds[name] += perf_counter() - sum(self.seconds.values()) - start
         return result
 
+    def timed(self, part: T) -> T:
+        """A proxy for `part` that times each of its methods."""
+        return cast(T, _Timed(self, part))
 
-class _Watched:
-    def __init__(self, watch: _Stopwatch, part: Any) -> None:
+
+class _Timed:
+    def __init__(self, watch: _Stopwatch, part: object) -> None:
         self._watch, self._part = watch, part
 
     def __getattr__(self, name: str) -> Callable:

@@ -62,7 +62,7 @@ class SpconvNetwork:
             kernel, bias = map(torch.tensor, folded[name])
             self.layers[name] = kernel[0] if layer.size == 1 else self._convolution(layer, kernel), bias
 
-    def _convolution(self, layer: Any, kernel: Tensor) -> Any:
+    def _convolution(self, layer: Layer, kernel: Tensor) -> Any:
         _, inputs, outputs = kernel.shape
         options = {"bias": False, "indice_key": f"{layer.size}-{min(layer.source, layer.target)}"}
         if layer.size == 3:
@@ -82,7 +82,7 @@ class SpconvNetwork:
         extent = (cells.max(0) // coarsest + 1) * coarsest
         indices = torch.from_numpy(np.pad(cells, ((0, 0), (1, 0))))
         x = self.spconv.SparseConvTensor(torch.from_numpy(sample.features), indices, extent.tolist(), 1)
-        operations: Any = self  # All but `fuse`, which a voxel branch never calls.
+        operations: Any = self  # All but `point_layer`, which a voxel branch never calls.
         return run_network(operations, self.architecture, x).numpy()
 
     def convolve(self, layer: Layer, inputs: Sequence[Any], shortcut: Shortcut | None = None) -> Any:
@@ -95,10 +95,10 @@ class SpconvNetwork:
         x.features.relu_()
         return x
 
-    def to_voxels(self, points: Any, level: int) -> Any:
+    def to_voxels(self, points: Any, stride: int) -> Any:
         return points
 
-    def to_points(self, voxels: Any, level: int) -> Any:
+    def to_points(self, voxels: Any, stride: int) -> Any:
         return voxels.features
 
     def classify(self, layer: Layer, points: Tensor) -> Tensor:

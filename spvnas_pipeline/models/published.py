@@ -14,7 +14,7 @@ from spvnas_pipeline.models.architecture import Architecture, Stage, spvcnn
 from spvnas_pipeline.models.classes import SEMANTIC_KITTI, numbered_classes
 from spvnas_pipeline.models.inputs.preprocessing import Preprocessing
 from spvnas_pipeline.models.model_file import Model, check_weight, invalid
-from spvnas_pipeline.models.wiring import CLASSIFIER, NORM_PARTS, layer_shapes
+from spvnas_pipeline.models.wiring import HEAD, NORM_PARTS, layer_shapes
 
 CONFIG, CHECKPOINT = "net.config", "init"
 NOTICE = "Imported weights: the terms of their source and of the data they were trained on apply."
@@ -23,7 +23,7 @@ NOTICE = "Imported weights: the terms of their source and of the data they were 
 def _spvcnn_keys(part: str, index: int, block: int, role: str) -> tuple[str, str]:
     if part == "points":
         return f"point_transforms.{index}.0", f"point_transforms.{index}.1"
-    if part in ("stem", CLASSIFIER):
+    if part in ("stem", HEAD):
         return f"{part}.{3 * index}", f"{part}.{3 * index + 1}"
     stage = f"stage{index + 1}" if part == "encoder" else f"up{index + 1}"
     if role == "transition":
@@ -36,7 +36,7 @@ def _spvcnn_keys(part: str, index: int, block: int, role: str) -> tuple[str, str
 def _spvnas_keys(part: str, index: int, block: int, role: str) -> tuple[str, str]:
     if part == "stem":
         return _spvcnn_keys(part, index, block, role)
-    if part == CLASSIFIER:
+    if part == HEAD:
         return "classifier.linear", ""
     prefix = {"encoder": "downsample", "decoder": "upsample", "points": "point_transforms"}[
         part
@@ -49,7 +49,7 @@ def _spvnas_keys(part: str, index: int, block: int, role: str) -> tuple[str, str
 
 
 def _hub_keys(part: str, index: int, block: int, role: str) -> tuple[str, str]:
-    if part == CLASSIFIER:
+    if part == HEAD:
         return "head", ""
     if part == "points":
         stage = ("encoder.block3", "decoder.block1", "decoder.block3")[index]
@@ -115,7 +115,7 @@ def hub_model(state: dict[str, np.ndarray]) -> Model:
     """The file states no architecture, but the widths of SPVCNN's stages determine it."""
 
     def width(layer: str) -> int:
-        name = f"{source_keys('hub', layer)[1]}.bias" if layer != CLASSIFIER else "head.bias"
+        name = f"{source_keys('hub', layer)[1]}.bias" if layer != HEAD else "head.bias"
         if name not in state:
             raise InputError(
                 f"it is neither one of our models nor a torch-pointcloud SPVCNN: {name} is missing"
@@ -130,7 +130,7 @@ def hub_model(state: dict[str, np.ndarray]) -> Model:
         stem=(width("stem0"), width("stem1")),
         encoder=tuple(stage(f"encoder{i}") for i in range(4)),
         decoder=tuple(stage(f"decoder{i}") for i in range(4)),
-        classes=width(CLASSIFIER),
+        classes=width(HEAD),
     )
     return _model(state, "hub", architecture, Preprocessing(rounding="floor"))
 
@@ -158,13 +158,11 @@ def _model(
         convolution, norm = source_keys(source, name)
         offsets, inputs, outputs = shape.tensors["kernel"]
         tensors = {
-            part: check_weight(state, f"{norm}.{part}", (outputs,))
-            for part in NORM_PARTS
-            if name != CLASSIFIER
+            part: check_weight(state, f"{norm}.{part}", (outputs,)) for part in NORM_PARTS if name != HEAD
         }
-        if shape.layer.source is None:
+        if not shape.layer.source:
             key = f"{convolution}.weight"
-            if source == "spvnas" and name == CLASSIFIER and key in state:  # It keeps the supernet's width.
+            if source == "spvnas" and name == HEAD and key in state:  # It keeps the supernet's width.
                 state[key] = state[key][..., :inputs]
             kernel = check_weight(state, key, (outputs, inputs)).T
             bias = check_weight(state, f"{convolution}.bias", (outputs,))

@@ -1,21 +1,24 @@
 """Sparse operations on PyTorch tensors. All pass gradients to features and kernels, and take batches."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from perception_io.errors import InputError, unknown_name
+from spvnas_pipeline.sparse.backends import engine_of
 from spvnas_pipeline.sparse.core.grid import MAX_KERNEL_SIZE, MAX_STRIDE
-from spvnas_pipeline.sparse.tensor import SparseTensor, Voxels, engine_of, find_voxels
+from spvnas_pipeline.sparse.core.voxels import Points
+from spvnas_pipeline.sparse.tensor import Layout, SparseTensor, checked_points
 
 Reduction = Literal["mean", "max"]
 
 
 def scatter_mean(values: Tensor, index: Tensor, count: int | None = None) -> Tensor:
     """Row i of the result is the mean of the rows of N x C `values` whose `index` is i, or 0 if none is."""
-    engine = engine_of(values)
-    return engine.blend(values, engine.pooling(index, _group_count(values, index, count)))
+    engine, count = engine_of(values), _group_count(values, index, count)
+    return engine.blend(values, engine.pooling(engine.array(index), count))
 
 
 def scatter_max(values: Tensor, index: Tensor, count: int | None = None) -> Tensor:
@@ -31,9 +34,9 @@ def voxelize(
     if reduce not in scatters:
         raise unknown_name("reduction", reduce, scatters)
     engine = engine_of(features)
-    grid, rows = find_voxels(engine, _positions(xyz, voxel_size), batch, 1)
-    rows = torch.as_tensor(rows).long()
-    return SparseTensor(scatters[reduce](features, rows, len(grid.keys)), Voxels(engine, grid)), rows
+    points = checked_points(engine, _positions(xyz, voxel_size), batch, 1)
+    rows, voxels = torch.as_tensor(points.rows(1)).long(), points.finest
+    return SparseTensor(scatters[reduce](features, rows, len(voxels)), Layout(engine, voxels)), rows
 
 
 def devoxelize(
@@ -44,10 +47,14 @@ def devoxelize(
     With `normalise` the corners that exist share all the weight, as in SPVCNN. Without it absent corners
     count as zeros, as in MinkowskiEngine.
     """
-    engine, positions = x.voxels.engine, _positions(xyz, voxel_size)
-    cells, rows = find_voxels(engine, positions, batch, x.stride)
-    blend = engine.interpolation(x.voxels.grid, cells, rows, positions, normalise)
-    return engine.blend(x.voxels.to_grid_order(x.features), blend)
+    points = checked_points(x.layout.engine, _positions(xyz, voxel_size), batch, x.stride)
+    return interpolate(x, points, normalise)
+
+
+def interpolate(x: SparseTensor, points: Points, normalise: bool = True) -> Tensor:
+    """`devoxelize` at points that are already voxelised, and keep the blend for the next call."""
+    blend, features = points.interpolation(x.layout.voxels, normalise), x.layout.to_grid_order(x.features)
+    return x.layout.engine.blend(features, blend) if blend else features
 
 
 def convolve(
@@ -68,24 +75,37 @@ def convolve(
         raise InputError(f"the kernel must be {wanted}, not {[*kernel.shape]}")
     if kernel.dtype != x.features.dtype:
         raise InputError(f"the kernel is {kernel.dtype} but the features are {x.features.dtype}")
-    target = _target(x, stride, transposed, onto)
-    kernel_map = x.voxels.kernel_map(target, size, transposed)
-    result = x.voxels.engine.convolve([x.voxels.to_grid_order(x.features)], kernel.flatten(0, 2), kernel_map)
+    return convolve_onto(_target(x, stride, transposed, onto), [x], kernel.flatten(0, 2), size, transposed)
+
+
+def convolve_onto(
+    target: Layout, inputs: Sequence[SparseTensor], kernel: Tensor, size: int, transposed: bool
+) -> SparseTensor:
+    """`convolve` without its checks, for an offsets x in x out kernel.
+
+    The `inputs` lie on the same voxels. They count as concatenated, which the CPU does without a copy.
+    """
+    engine, source, _ = inputs[0].layout
+    features = [x.layout.to_grid_order(x.features) for x in inputs]
+    if size == 1 and target.voxels is source:
+        result = engine.linear(features, kernel)
+    else:
+        result = engine.convolve(features, kernel, source.kernel_map(target.voxels, size, transposed))
     return SparseTensor(target.from_grid_order(result), target)
 
 
-def _target(x: SparseTensor, stride: int, transposed: bool, onto: SparseTensor | Tensor | None) -> Voxels:
+def _target(x: SparseTensor, stride: int, transposed: bool, onto: SparseTensor | Tensor | None) -> Layout:
     wanted = x.stride // max(stride, 1) if transposed else x.stride * stride
     if stride < 1 or stride & (stride - 1) or not 1 <= wanted <= MAX_STRIDE:
         raise InputError(f"strides are powers of two up to {MAX_STRIDE}; {stride} cannot follow {x.stride}")
     if isinstance(onto, Tensor):
-        return Voxels.at(x.voxels.engine, onto, wanted)
-    target = x.voxels if onto is None else onto.voxels
-    while onto is None and target.grid.stride < wanted:
-        target = target.coarser
-    if target.grid.stride != wanted:
+        return Layout.at(x.layout.engine, onto, wanted)
+    if onto is None and wanted > x.stride:
+        return Layout(x.layout.engine, x.layout.voxels.at_stride(wanted))
+    target = onto or x
+    if target.stride != wanted:
         raise InputError(f"this convolution needs `onto` with stride {wanted}")
-    return target
+    return target.layout
 
 
 def _positions(xyz: Tensor, voxel_size: float) -> Tensor:
@@ -96,9 +116,8 @@ def _positions(xyz: Tensor, voxel_size: float) -> Tensor:
 
 def _group_count(values: Tensor, index: Tensor, count: int | None) -> int:
     if values.ndim != 2 or index.shape != values.shape[:1] or index.is_floating_point():
-        raise InputError(
-            f"need N x C values and N integer indices, not {[*values.shape]} and {[*index.shape]}"
-        )
+        given = f"{[*values.shape]} and {[*index.shape]}"
+        raise InputError(f"need N x C values and N integer indices, not {given}")
     lowest, highest = map(int, index.aminmax()) if len(index) else (0, -1)
     if lowest < 0 or (count is not None and count <= highest):
         raise InputError("indices must lie between 0 and count - 1")

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from spvnas_pipeline.models.model_file import Model
-from spvnas_pipeline.models.wiring import CLASSIFIER, NORM_PARTS, Layer, Shortcut, run_network
-from spvnas_pipeline.sparse.core.grid import NORM_EPSILON
+from spvnas_pipeline.models.wiring import HEAD, NORM_PARTS, Layer, Shortcut, run_network
+from spvnas_pipeline.sparse.core.interface import NORM_EPSILON
 
 DEVIATIONS = 3
 SMALLEST_RANGE = 1e-12
@@ -24,7 +24,7 @@ def folded_layers(model: Model) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     run_network(ranges, model.architecture, np.ones(model.architecture.features))
     layers = {}
     for name, (inputs, output) in ranges.of_layer.items():
-        if name == CLASSIFIER:
+        if name == HEAD:
             gain, bias = 1, model.weights[f"{name}.bias"]
         else:
             weight, bias, mean, variance = (model.weights[f"{name}.{part}"] for part in NORM_PARTS)
@@ -50,10 +50,10 @@ class _Ranges:
         total = self.convolve(shortcut.layer, shortcut.inputs) if shortcut.layer else shortcut.inputs[0]
         return self._add(layer, inputs, total)
 
-    def fuse(self, layer: Layer, points: np.ndarray, voxels: np.ndarray, level: int) -> np.ndarray:
+    def point_layer(self, layer: Layer, points: np.ndarray, voxels: np.ndarray, stride: int) -> np.ndarray:
         return self._add(layer, [points], voxels)
 
-    def to_points(self, voxels: np.ndarray, level: int) -> np.ndarray:
+    def to_points(self, voxels: np.ndarray, stride: int) -> np.ndarray:
         return voxels
 
     to_voxels = to_points

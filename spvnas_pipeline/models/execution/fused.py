@@ -1,21 +1,22 @@
 """Inference on the CPU without PyTorch: batch normalisation is folded and each layer is one kernel call."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
+from spvnas_pipeline.models.architecture import Architecture
 from spvnas_pipeline.models.execution.folding import folded_layers
 from spvnas_pipeline.models.inputs.preprocessing import Sample
 from spvnas_pipeline.models.model_file import Model
 from spvnas_pipeline.models.wiring import Layer, Shortcut, layer_shapes, run_network
-from spvnas_pipeline.sparse.core.voxels import Pyramid
+from spvnas_pipeline.sparse.core.voxels import Points
+from spvnas_pipeline.sparse.cpu.blends import Blend
 from spvnas_pipeline.sparse.cpu.hardware.packing import Packed, pack_kernel
 from spvnas_pipeline.sparse.cpu.hardware.processor import padded
 from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
 from spvnas_pipeline.sparse.cpu.layer import Rows, Term, blend_rows, padded_copy, run_layer
-from spvnas_pipeline.sparse.cpu.mapper import CpuMapper
-from spvnas_pipeline.sparse.cpu.maps import identity_pairs
+from spvnas_pipeline.sparse.cpu.mapper import CpuMapper, KernelMap
+from spvnas_pipeline.sparse.cpu.maps import Pairs, identity_pairs
 
 
 class FusedNetwork:
@@ -33,60 +34,64 @@ class FusedNetwork:
             self.kernels[name] = [pack_kernel(part, precision if index else "fp32") for part in parts]
             self.biases[name] = np.pad(bias, (0, padded(len(bias)) - len(bias)))
 
-    def __call__(self, sample: Sample, watched: Callable[[Any], Any] = lambda part: part) -> np.ndarray:
-        """The logits of the kept points, then padding. A profiler wraps the parts in `watched`."""
-        batch = np.zeros(len(sample.kept), np.int32)
-        pyramid = Pyramid(watched(CpuMapper(self.workers)), sample.positions, batch, sample.on_grid)
-        features = Rows(sample.features if sample.on_grid else padded_copy(sample.features))
-        return run_network(watched(FusedOperations(self, pyramid)), self.architecture, features).values
+    def __call__(self, sample: Sample) -> np.ndarray:
+        """The logits of the kept points, then padding."""
+        ops = FusedOperations(self, sample, CpuMapper(self.workers))
+        return run_network(ops, self.architecture, ops.features).values
 
 
 class FusedOperations:
-    def __init__(self, network: FusedNetwork, pyramid: Pyramid) -> None:
-        self.network, self.pyramid = network, pyramid
+    """The wiring's operations on one sample, whose input is `features`."""
 
-    def convolve(self, layer: Layer, inputs: Sequence[Rows], shortcut: Shortcut | None = None) -> Rows:
-        terms, bias, residual = self._terms(layer, inputs), self.network.biases[layer.name], None
+    def __init__(self, network: FusedNetwork, sample: Sample, mapper: CpuMapper) -> None:
+        self.workers, self.precision = network.workers, network.precision
+        self.kernels, self.biases = network.kernels, network.biases
+        self.points = _points(sample, mapper)
+        self.features = Rows(sample.features if sample.on_grid else padded_copy(sample.features))
+
+    def convolve(self, layer: Layer, inputs: Sequence[Rows], shortcut: Shortcut[Rows] | None = None) -> Rows:
+        terms, bias, residual = self._terms(layer, inputs), self.biases[layer.name], None
         if shortcut and shortcut.layer:
             terms += self._terms(shortcut.layer, shortcut.inputs)
-            bias = bias + self.network.biases[shortcut.layer.name]
+            bias = bias + self.biases[shortcut.layer.name]
         elif shortcut:
             (residual,) = shortcut.inputs
-        count, precision = terms[0][2].targets, self.network.precision
+        return run_layer(self.workers, bias, terms, relu=True, addend=residual, precision=self.precision)
+
+    def point_layer(self, layer: Layer, points: Rows, voxels: Rows, stride: int) -> Rows:
+        terms, bias = self._terms(layer, [points]), self.biases[layer.name]
+        blend = self.points.interpolation(self.points.voxels(stride))
         return run_layer(
-            self.network.workers, count, bias, terms, relu=True, addend=residual, precision=precision
+            self.workers, bias, terms, relu_before=True, addend=voxels, blend=blend, precision=self.precision
         )
 
-    def fuse(self, layer: Layer, points: Rows, voxels: Rows, level: int) -> Rows:
-        return run_layer(
-            self.network.workers,
-            self.pyramid.point_count,
-            self.network.biases[layer.name],
-            self._terms(layer, [points]),
-            relu_before=True,
-            addend=voxels,
-            blend=self.pyramid.interpolation(level),
-            precision=self.network.precision,
-        )
+    def to_points(self, voxels: Rows, stride: int) -> Rows:
+        blend = self.points.interpolation(self.points.voxels(stride))
+        return blend_rows(self.workers, voxels, blend) if blend else voxels
 
-    def to_points(self, voxels: Rows, level: int) -> Rows:
-        blend = self.pyramid.interpolation(level)
-        return blend_rows(self.network.workers, voxels, blend) if blend else voxels
-
-    def to_voxels(self, points: Rows, level: int) -> Rows:
-        blend = self.pyramid.pooling(level)
-        return blend_rows(self.network.workers, points, blend) if blend else points
+    def to_voxels(self, points: Rows, stride: int) -> Rows:
+        blend = self.points.pooling(stride)
+        return blend_rows(self.workers, points, blend) if blend else points
 
     def classify(self, layer: Layer, points: Rows) -> Rows:
-        bias = self.network.biases[layer.name]
-        return run_layer(self.network.workers, self.pyramid.point_count, bias, self._terms(layer, [points]))
+        return run_layer(self.workers, self.biases[layer.name], self._terms(layer, [points]))
 
     def _terms(self, layer: Layer, inputs: Sequence[Rows]) -> list[Term]:
-        if layer.size == 1:
-            pairs = identity_pairs(len(inputs[0].values))
-        else:
-            pairs = self.pyramid.kernel_map(layer.source, layer.target, layer.size).pairs
-        return [
-            (rows, kernel, pairs)
-            for rows, kernel in zip(inputs, self.network.kernels[layer.name], strict=True)
-        ]
+        pairs = _pairs(self.points, layer)
+        return [(rows, kernel, pairs) for rows, kernel in zip(inputs, self.kernels[layer.name], strict=True)]
+
+
+def count_macs(architecture: Architecture, sample: Sample) -> int:
+    """Multiply-accumulates of the convolutions and linear layers; absent neighbours cost nothing."""
+    points, shapes = _points(sample, CpuMapper(Workers(1))), layer_shapes(architecture).values()
+    return sum(_pairs(points, layer).total * sum(inputs) * layer.width for layer, inputs in shapes)
+
+
+def _points(sample: Sample, mapper: CpuMapper) -> Points[np.ndarray, KernelMap, Blend]:
+    return Points(mapper, sample.positions, np.zeros(len(sample.kept), np.int32), on_grid=sample.on_grid)
+
+
+def _pairs(points: Points[np.ndarray, KernelMap, Blend], layer: Layer) -> Pairs:
+    if layer.size == 1:
+        return identity_pairs(len(points.voxels(layer.source) if layer.source else points.positions))
+    return points.kernel_map(layer.source, layer.target, layer.size).pairs

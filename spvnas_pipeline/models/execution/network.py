@@ -1,8 +1,9 @@
 """Any `Architecture` as a PyTorch module. It is also the supernet of every smaller one."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import cast
 
 import numpy as np
 import torch
@@ -12,10 +13,12 @@ from perception_io.errors import InputError
 from spvnas_pipeline.models.architecture import Architecture
 from spvnas_pipeline.models.inputs.preprocessing import Sample
 from spvnas_pipeline.models.model_file import Model
-from spvnas_pipeline.models.wiring import NORM_PARTS, Layer, Shape, Shortcut, layer_shapes, run_network
+from spvnas_pipeline.models.wiring import NORM_PARTS, Layer, LayerShape, Shortcut, layer_shapes, run_network
 from spvnas_pipeline.sparse.backends import engine_for
-from spvnas_pipeline.sparse.core.reference import Norm
-from spvnas_pipeline.sparse.core.voxels import Pyramid
+from spvnas_pipeline.sparse.core.interface import AnyEngine, Norm
+from spvnas_pipeline.sparse.core.voxels import Points
+from spvnas_pipeline.sparse.functional import convolve_onto, interpolate
+from spvnas_pipeline.sparse.tensor import Layout, SparseTensor
 
 
 class LayerWeights(nn.Module):
@@ -23,7 +26,7 @@ class LayerWeights(nn.Module):
 
     kernel: Tensor
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: LayerShape) -> None:
         super().__init__()
         self.shape = shape
         for part, size in shape.tensors.items():
@@ -35,7 +38,7 @@ class LayerWeights(nn.Module):
             else:
                 self.register_parameter(part, nn.Parameter(values))
 
-    def leading(self, shape: Shape) -> dict[str, Tensor]:
+    def leading(self, shape: LayerShape) -> dict[str, Tensor]:
         """The weights of a layer of `shape`: the leading channels of the output and of each joined input."""
         tensors = {part: getattr(self, part) for part in shape.tensors}
         if shape == self.shape:
@@ -70,11 +73,9 @@ class Network(nn.Module):
                 [np.full(len(sample.kept), index, np.int32) for index, sample in enumerate(samples)],
             )
         )
-        engine = engine_for(device, self.backend)
-        pyramid = Pyramid(engine, positions, batch, all(sample.on_grid for sample in samples))
-        ops = TorchOperations(
-            engine, pyramid, self._tensors(subnet), self.momentum if self.training else None
-        )
+        engine, on_grid = engine_for(device, self.backend), all(sample.on_grid for sample in samples)
+        points = Points(engine, engine.array(positions), engine.array(batch), on_grid=on_grid)
+        ops = TorchOperations(engine, points, self._tensors(subnet), self.momentum if self.training else None)
         return run_network(ops, subnet or self.architecture, features)
 
     def weights(self, subnet: Architecture | None = None) -> dict[str, np.ndarray]:
@@ -87,7 +88,7 @@ class Network(nn.Module):
             tensor.copy_(torch.tensor(weights[name]))
 
     def _tensors(self, subnet: Architecture | None) -> dict[str, dict[str, Tensor]]:
-        layers: Any = self.layers
+        layers = cast(Mapping[str, LayerWeights], self.layers)
         shapes = layer_shapes(subnet or self.architecture)
         return {name: layers[name.replace(".", "_")].leading(shape) for name, shape in shapes.items()}
 
@@ -106,43 +107,46 @@ def evaluator(model: Model, backend: str, device: str) -> Callable[[Sample], np.
     return lambda sample: network([sample]).cpu().numpy()
 
 
+@dataclass
 class TorchOperations:
-    """The wiring's operations on any engine, one at a time and with gradients."""
+    """The wiring's operations in the sparse library, on any engine and with gradients."""
 
-    def __init__(self, engine: Any, pyramid: Pyramid, tensors: dict, momentum: float | None) -> None:
-        self.engine, self.pyramid, self.tensors, self.momentum = engine, pyramid, tensors, momentum
+    engine: AnyEngine
+    points: Points
+    tensors: dict[str, dict[str, Tensor]]
+    momentum: float | None
 
-    def convolve(self, layer: Layer, inputs: Sequence[Tensor], shortcut: Shortcut | None = None) -> Tensor:
-        residual = None
+    def convolve(
+        self, layer: Layer, inputs: Sequence[SparseTensor], shortcut: Shortcut[SparseTensor] | None = None
+    ) -> SparseTensor:
+        residual = shortcut.inputs[0].features if shortcut else None
         if shortcut and shortcut.layer:
-            residual = self._normalised(shortcut.layer, shortcut.inputs, False)
-        elif shortcut:
-            (residual,) = shortcut.inputs
-        return self._normalised(layer, inputs, True, residual)
+            projected = self._convolution(shortcut.layer, shortcut.inputs)
+            residual = self.engine.normalise(projected.features, self._norm(shortcut.layer), relu=False)
+        x = self._convolution(layer, inputs)
+        return x.with_features(self.engine.normalise(x.features, self._norm(layer), True, residual))
 
-    def fuse(self, layer: Layer, points: Tensor, voxels: Tensor, level: int) -> Tensor:
-        return self.convolve(layer, [points]) + self.to_points(voxels, level)
+    def point_layer(self, layer: Layer, points: Tensor, voxels: SparseTensor, stride: int) -> Tensor:
+        x = self.engine.linear([points], self.tensors[layer.name]["kernel"])
+        return self.engine.normalise(x, self._norm(layer), relu=True) + self.to_points(voxels, stride)
 
-    def to_points(self, voxels: Tensor, level: int) -> Tensor:
-        blend = self.pyramid.interpolation(level)
-        return self.engine.blend(voxels, blend) if blend else voxels
+    def to_points(self, voxels: SparseTensor, stride: int) -> Tensor:
+        return interpolate(voxels, self.points)
 
-    def to_voxels(self, points: Tensor, level: int) -> Tensor:
-        blend = self.pyramid.pooling(level)
-        return self.engine.blend(points, blend) if blend else points
+    def to_voxels(self, points: Tensor, stride: int) -> SparseTensor:
+        blend = self.points.pooling(stride)
+        return SparseTensor(self.engine.blend(points, blend) if blend else points, self._layout(stride))
 
     def classify(self, layer: Layer, points: Tensor) -> Tensor:
         tensors = self.tensors[layer.name]
         return self.engine.linear([points], tensors["kernel"]) + tensors["bias"]
 
-    def _normalised(
-        self, layer: Layer, inputs: Sequence[Tensor], relu: bool, residual: Tensor | None = None
-    ) -> Tensor:
-        tensors = self.tensors[layer.name]
-        if layer.size == 1:
-            x = self.engine.linear(inputs, tensors["kernel"])
-        else:
-            kernel_map = self.pyramid.kernel_map(layer.source, layer.target, layer.size)
-            x = self.engine.convolve(inputs, tensors["kernel"], kernel_map)
-        norm = Norm._make([*(tensors[part] for part in NORM_PARTS), self.momentum])
-        return self.engine.normalise(x, norm, relu, residual)
+    def _convolution(self, layer: Layer, inputs: Sequence[SparseTensor]) -> SparseTensor:
+        kernel, transposed = self.tensors[layer.name]["kernel"], layer.source > layer.target
+        return convolve_onto(self._layout(layer.target), inputs, kernel, layer.size, transposed)
+
+    def _layout(self, stride: int) -> Layout:
+        return Layout(self.engine, self.points.voxels(stride))
+
+    def _norm(self, layer: Layer) -> Norm:
+        return Norm._make([*(self.tensors[layer.name][part] for part in NORM_PARTS), self.momentum])

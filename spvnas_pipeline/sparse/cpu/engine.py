@@ -12,8 +12,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from spvnas_pipeline.sparse.core.grid import NORM_EPSILON
-from spvnas_pipeline.sparse.core.reference import Norm
+from spvnas_pipeline.sparse.core.interface import NORM_EPSILON, Engine, Norm
 from spvnas_pipeline.sparse.cpu import gradients
 from spvnas_pipeline.sparse.cpu.blends import Blend, group_maxima
 from spvnas_pipeline.sparse.cpu.hardware.packing import pack_kernel
@@ -24,11 +23,14 @@ from spvnas_pipeline.sparse.cpu.mapper import CpuMapper, KernelMap
 from spvnas_pipeline.sparse.cpu.maps import Pairs, identity_pairs
 
 
-class CpuEngine(CpuMapper):
-    """The operations of `ReferenceEngine`, for float32 tensors on the CPU."""
+class CpuEngine(CpuMapper, Engine[np.ndarray, KernelMap, Blend]):
+    """For float32 tensors on the CPU."""
 
     def __init__(self) -> None:
         super().__init__(Workers(torch.get_num_threads()))
+
+    def array(self, tensor: Tensor) -> np.ndarray:
+        return tensor.contiguous().numpy()
 
     def convolve(self, features: Sequence[Tensor], kernel: Tensor, kernel_map: KernelMap) -> Tensor:
         return _Convolution.apply(self.workers, kernel_map, kernel, *features)
@@ -40,7 +42,7 @@ class CpuEngine(CpuMapper):
         return _Blend.apply(self.workers, blend, features)
 
     def group_max(self, features: Tensor, index: Tensor, count: int) -> Tensor:
-        return _GroupMax.apply(self.workers, self.pooling(index, count), index, features)
+        return _GroupMax.apply(self.workers, self.pooling(self.array(index), count), index, features)
 
     def normalise(self, features: Tensor, norm: Norm, relu: bool, residual: Tensor | None = None) -> Tensor:
         return _Normalise.apply(self.workers, norm, relu, features, norm.weight, norm.bias, residual)
@@ -71,9 +73,7 @@ def _multiply(
 ) -> Tensor:
     terms = [(Rows(x), pack_kernel(kernel, "fp32"), pairs) for x, kernel in zip(arrays, kernels, strict=True)]
     channels = kernels[0].shape[2]
-    return _tensor(
-        run_layer(workers, pairs.targets, np.zeros(padded(channels), np.float32), terms).values, channels
-    )
+    return _tensor(run_layer(workers, np.zeros(padded(channels), np.float32), terms).values, channels)
 
 
 def _split(kernel: Tensor, features: Sequence[Tensor]) -> list[np.ndarray]:

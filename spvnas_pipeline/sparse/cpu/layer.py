@@ -42,12 +42,11 @@ def padded_copy(features: np.ndarray) -> np.ndarray:
 
 def blend_rows(workers: Workers, rows: Rows, blend: Blend) -> Rows:
     bias, precision = np.zeros(rows.values.shape[1], np.float32), PRECISION_OF[rows.values.dtype.name]
-    return run_layer(workers, blend.targets, bias, addend=rows, blend=blend, precision=precision)
+    return run_layer(workers, bias, addend=rows, blend=blend, precision=precision)
 
 
 def run_layer(
     workers: Workers,
-    count: int,
     bias: np.ndarray,
     terms: Sequence[Term] = (),
     *,
@@ -57,8 +56,8 @@ def run_layer(
     blend: Blend | None = None,
     precision: str = "fp32",
 ) -> Rows:
-    """`count` rows of relu(relu_before(bias + the sum of `terms`) + blend(addend))."""
-    form, width = FORMATS[precision], len(bias)
+    """relu(relu_before(bias + the sum of `terms`) + blend(addend))"""
+    form, width, count = FORMATS[precision], len(bias), (blend or terms[0][2]).targets
     scales = empty((count,), np.float32) if form.activation_limit else UNSCALED
     result = Rows(empty((count, width), form.activation), scales)
     # Absent operands are passed as empty ones of the same type, so that one compiled kernel serves all.

@@ -1,11 +1,11 @@
 """The CPU's `Mapper`: grids, neighbour maps and blends as NumPy arrays."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from spvnas_pipeline.sparse.core.grid import Grid, kernel_steps
+from spvnas_pipeline.sparse.core.grid import Grid, kernel_spacing, kernel_steps
+from spvnas_pipeline.sparse.core.interface import Mapper
 from spvnas_pipeline.sparse.cpu.blends import Blend, mean_blend, trilinear_blend
 from spvnas_pipeline.sparse.cpu.grids import distinct, position_keys
 from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
@@ -32,29 +32,27 @@ class KernelMap:
         return find_pairs(self._workers, source.keys, target.keys, kernel_steps(self._size, spacing), run)
 
 
-class CpuMapper:
+class CpuMapper(Mapper[np.ndarray, KernelMap, Blend]):
     def __init__(self, workers: Workers) -> None:
         self.workers = workers
 
-    def voxelize(self, positions: Any, batch: Any, stride: int = 1) -> tuple[Grid, np.ndarray]:
-        return _grid(position_keys(np.ascontiguousarray(positions), np.asarray(batch, np.int32)), stride)
+    def voxelize(self, positions: np.ndarray, batch: np.ndarray, stride: int) -> tuple[Grid, np.ndarray]:
+        return _grid(position_keys(positions, np.asarray(batch, np.int32)), stride)
 
     def coarsen(self, grid: Grid) -> tuple[Grid, np.ndarray]:
         return _grid(grid.keys, 2 * grid.stride)
 
-    def kernel_map(self, source: Grid, target: Grid, size: int, transposed: bool = False) -> KernelMap:
-        return KernelMap(self.workers, source, target, size, -target.stride if transposed else source.stride)
+    def kernel_map(self, source: Grid, target: Grid, size: int, transposed: bool) -> KernelMap:
+        return KernelMap(self.workers, source, target, size, kernel_spacing(source, target, transposed))
 
-    def pooling(self, rows: Any, count: int) -> Blend:
-        return mean_blend(np.ascontiguousarray(rows, np.int32), count)
+    def pooling(self, rows: np.ndarray, count: int) -> Blend:
+        return mean_blend(np.asarray(rows, np.int32), count)
 
     def interpolation(
-        self, grid: Grid, cells: Grid, rows: np.ndarray, positions: Any, normalise: bool
+        self, grid: Grid, cells: Grid, rows: np.ndarray, positions: np.ndarray, normalise: bool
     ) -> Blend:
-        corners = self.kernel_map(grid, cells, 2).pairs
-        return trilinear_blend(
-            self.workers, corners, rows, np.ascontiguousarray(positions), grid.stride, normalise
-        )
+        corners = self.kernel_map(grid, cells, 2, False).pairs
+        return trilinear_blend(self.workers, corners, rows, positions, grid.stride, normalise)
 
 
 def _grid(keys: np.ndarray, stride: int) -> tuple[Grid, np.ndarray]:

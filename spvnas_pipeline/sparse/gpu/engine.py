@@ -1,4 +1,4 @@
-"""The reference engine with its convolutions in Triton. Maps are built on the device, by sorting keys."""
+"""The GPU engine: PyTorch, with convolutions in Triton. Maps are built on the device, by sorting keys."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from triton import cdiv, next_power_of_2
 
-from spvnas_pipeline.sparse.core.reference import ReferenceEngine, Table
+from spvnas_pipeline.sparse.core.grid import Grid
+from spvnas_pipeline.sparse.core.reference import Table, TorchEngine, concatenate, neighbour_table
 from spvnas_pipeline.sparse.gpu import kernels
 
 TILE_ROWS = 64
@@ -18,7 +19,7 @@ MASK_BITS = 62
 
 
 class SortedTable:
-    """A kernel map with alike rows together, so that a tile can skip the offsets that all its rows lack."""
+    """A kernel map sorted by neighbour mask, so that a tile can skip the offsets that all its rows lack."""
 
     def __init__(self, table: Table) -> None:
         self.table = table
@@ -37,27 +38,27 @@ class SortedTable:
         return SortedTable(Table(back[1:], len(rows)))
 
 
-class TritonEngine(ReferenceEngine):
-    def kernel_map(self, source: Any, target: Any, size: int, transposed: bool = False) -> SortedTable:
-        return SortedTable(super().kernel_map(source, target, size, transposed))
+class TritonEngine(TorchEngine[SortedTable]):
+    def kernel_map(self, source: Grid, target: Grid, size: int, transposed: bool) -> SortedTable:
+        return SortedTable(neighbour_table(source, target, size, transposed))
 
     def convolve(self, features: Sequence[Tensor], kernel: Tensor, kernel_map: SortedTable) -> Tensor:
-        joined = features[0] if len(features) == 1 else torch.cat(list(features), 1)
-        return _Convolution.apply(joined.float().contiguous(), kernel.float().contiguous(), kernel_map)
+        joined = concatenate(features).float().contiguous()
+        return _Convolution.apply(joined, kernel.float().contiguous(), kernel_map)
 
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, features: Tensor, kernel: Tensor, table: SortedTable) -> Tensor:
-        context.save_for_backward(features, kernel)
-        context.table = table
+    def forward(ctx: Any, features: Tensor, kernel: Tensor, table: SortedTable) -> Tensor:
+        ctx.save_for_backward(features, kernel)
+        ctx.table = table
         return _convolve(features, kernel, table)
 
     @staticmethod
-    def backward(context: Any, gradients: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        features, kernel = context.saved_tensors
-        gradients, table = gradients.contiguous(), context.table
-        for_features, for_kernel, _ = context.needs_input_grad
+    def backward(ctx: Any, gradients: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        features, kernel = ctx.saved_tensors
+        gradients, table = gradients.contiguous(), ctx.table
+        for_features, for_kernel, _ = ctx.needs_input_grad
         return (
             _convolve(gradients, kernel.mT.contiguous(), table.reversed) if for_features else None,
             _correlate(features, gradients, table) if for_kernel else None,

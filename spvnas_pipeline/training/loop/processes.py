@@ -10,7 +10,7 @@ import torch
 from torch import distributed
 
 from perception_io.errors import InputError
-from spvnas_pipeline.sparse.backends import passes_self_check
+from spvnas_pipeline.sparse.backends import passes_self_test
 from spvnas_pipeline.training.settings import MachineSettings
 
 T = TypeVar("T")
@@ -63,5 +63,5 @@ def _device_name(machine: MachineSettings) -> str:
     if machine.device == "cuda" and not torch.cuda.is_available():
         raise InputError("machine.device is cuda, but PyTorch sees no GPU")
     if machine.device == "auto":
-        return "cuda" if torch.cuda.is_available() and passes_self_check("cuda") else "cpu"
+        return "cuda" if torch.cuda.is_available() and passes_self_test("cuda") else "cpu"
     return machine.device

@@ -51,7 +51,7 @@ def state():
             source_keys("spvcnn", name),
             torch.randn(shape.tensors["kernel"]).squeeze(0),
         )
-        if shape.layer.source is None:
+        if not shape.layer.source:
             tensors |= {
                 f"{convolution}.weight": kernel.T.contiguous(),
                 f"{convolution}.bias": kernel[0].clone(),

@@ -6,7 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from spvnas_pipeline.models.architecture import Architecture, Stage, spvcnn
-from spvnas_pipeline.models.execution.cost import count_macs
+from spvnas_pipeline.models.execution.fused import count_macs
 from spvnas_pipeline.models.execution.network import Network
 from spvnas_pipeline.models.inputs.preprocessing import Preprocessing, prepare
 from spvnas_pipeline.models.wiring import layer_shapes, parameter_count

@@ -2,7 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from spvnas_pipeline.sparse.core.reference import Norm, ReferenceEngine
+from spvnas_pipeline.sparse.core.interface import Norm
+from spvnas_pipeline.sparse.core.reference import ReferenceEngine
 from spvnas_pipeline.sparse.cpu.engine import CpuEngine
 
 

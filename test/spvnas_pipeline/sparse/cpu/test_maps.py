@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from spvnas_pipeline.sparse.core.grid import MAX_BATCH, MAX_COORDINATE, pack, stride_mask, unpack
 from spvnas_pipeline.sparse.core.reference import ReferenceEngine
-from spvnas_pipeline.sparse.core.voxels import Pyramid
+from spvnas_pipeline.sparse.core.voxels import Points
 from spvnas_pipeline.sparse.cpu.grids import distinct
 from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
 from spvnas_pipeline.sparse.cpu.mapper import CpuMapper
@@ -43,11 +43,11 @@ def test_distinct_keys_equal_numpy_unique(cloud, stride):
 
 
 @given(
-    clouds(), st.sampled_from([(0, 0, 3), (1, 1, 3), (0, 1, 2), (1, 0, 2), (0, 2, 3), (2, 1, 3), (0, 0, 4)])
+    clouds(), st.sampled_from([(1, 1, 3), (2, 2, 3), (1, 2, 2), (2, 1, 2), (1, 4, 3), (4, 2, 3), (1, 1, 4)])
 )
-def test_neighbour_maps_equal_the_reference(cloud, levels_and_size):
-    ours = Pyramid(CpuMapper(Workers(3)), *cloud, False).kernel_map(*levels_and_size)
-    expected = Pyramid(ReferenceEngine(), *map(torch.from_numpy, cloud), False).kernel_map(*levels_and_size)
+def test_neighbour_maps_equal_the_reference(cloud, strides_and_size):
+    ours = Points(CpuMapper(Workers(3)), *cloud).kernel_map(*strides_and_size)
+    expected = Points(ReferenceEngine(), *map(torch.from_numpy, cloud)).kernel_map(*strides_and_size)
     table = as_table(ours.pairs)
     np.testing.assert_array_equal(table, expected.rows)
     transposed = as_table(ours.transposed_pairs)

@@ -10,7 +10,7 @@ triton = pytest.importorskip("triton")
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"], ids=["interpreter", "gpu"])
-def test_values_gradients_and_self_check_match_the_reference(device):
+def test_values_gradients_and_self_test_match_the_reference(device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     script = Path(__file__).with_name("against_reference.py")

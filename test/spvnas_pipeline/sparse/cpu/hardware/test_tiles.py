@@ -87,5 +87,5 @@ def test_tiles_for_lesser_processors_compute_the_product(features, precision):
 def test_the_largest_int16_sums_do_not_overflow():
     inputs = Rows(np.full((3, 4096), FORMATS["int16"].activation_limit, np.int16), np.ones(3, np.float32))
     term = inputs, pack_kernel(np.ones((1, 4096, 16), np.float32), "int16"), identity_pairs(3)
-    result = run_layer(Workers(1), 3, np.zeros(16, np.float32), [term])
+    result = run_layer(Workers(1), np.zeros(16, np.float32), [term])
     np.testing.assert_allclose(result.values, 4096 * 4095, rtol=1e-2)
