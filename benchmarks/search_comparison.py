@@ -19,7 +19,7 @@ from spvnas_pipeline.models.loading import load_model
 from spvnas_pipeline.search.measures import latency_ms
 from spvnas_pipeline.search.run import search, split
 from spvnas_pipeline.training.class_map import read_class_map
-from spvnas_pipeline.training.data.dataset import evenly, training_scans, validation_scans
+from spvnas_pipeline.training.data.dataset import evenly_spaced, training_scans, validation_scans
 from spvnas_pipeline.training.loop.run import train
 from spvnas_pipeline.training.scoring.evaluation import score
 from spvnas_pipeline.training.settings import Recipe
@@ -44,7 +44,7 @@ def compare(root, out, seed):
 
     models, shapes = {"SPVCNN": trained("spvcnn", recipe)}, {"SPVCNN": recipe.network}
     held_out = split(training_scans(root, recipe.data), recipe.supernet.held_out, root)[1]
-    clouds = sorted((scan.read(CLASSES)[0] for scan in evenly(held_out, recipe.search.scans)), key=len)
+    clouds = sorted((scan.read(CLASSES)[0] for scan in evenly_spaced(held_out, recipe.search.scans)), key=len)
     if not (out / "limit_ms").exists():
         (out / "limit_ms").write_text(f"{side_by_side_ms(models.values(), clouds[len(clouds) // 2])[0]:.2f}")
     for method in ("evolution", "random"):

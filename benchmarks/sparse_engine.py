@@ -14,10 +14,9 @@ import numpy as np
 import typer
 
 from perception_io.console import new_app, print_table, run
-from perception_io.scans.files import read_scan
 from spvnas_pipeline import Segmenter
 from spvnas_pipeline.bench.comparison import compare
-from spvnas_pipeline.bench.inputs import random_spvcnn, street_scan
+from spvnas_pipeline.bench.inputs import random_spvcnn, read_or_generate
 from spvnas_pipeline.bench.measure import peak_memory_mb, typical_ms
 
 THREADS = 2
@@ -25,17 +24,15 @@ Scans = Annotated[list[Path] | None, typer.Argument()]
 app = new_app(__doc__)
 
 
-def clouds(paths: list[Path] | None) -> list[np.ndarray]:
-    return [read_scan(path).points() for path in paths or ()] or [street_scan(seed) for seed in range(4)]
-
-
 @app.command()
 def peers(scans: Scans = None, precisions: str = "fp32,auto,bf16,int8", passes: int = 3) -> None:
     """Each precision, and the bundled model, beside spconv and MinkowskiEngine."""
     model = random_spvcnn(0.5)
     segmenters = {name: Segmenter(model, name, "cpu", threads=THREADS) for name in precisions.split(",")}
-    bundled_ms = typical_ms(Segmenter(device="cpu", threads=THREADS).predict, clouds(scans), passes + 1)
-    compare(segmenters, clouds(scans), passes, peers=True).show()
+    bundled_ms = typical_ms(
+        Segmenter(device="cpu", threads=THREADS).predict, read_or_generate(scans), passes + 1
+    )
+    compare(segmenters, read_or_generate(scans), passes, peers=True).show()
     print(f"The bundled model takes {bundled_ms:.1f} ms.")
 
 
@@ -44,7 +41,7 @@ def scaling(scans: Scans = None, precision: str = "auto") -> None:
     """Time and memory from a wedge of one scan to ten scans side by side."""
     segmenter = Segmenter(random_spvcnn(0.5), precision, "cpu", threads=THREADS)
     segmenter.warm_up()
-    by_azimuth = [scan[np.arctan2(scan[:, 1], scan[:, 0]).argsort()] for scan in clouds(scans)]
+    by_azimuth = [scan[np.arctan2(scan[:, 1], scan[:, 0]).argsort()] for scan in read_or_generate(scans)]
     shifts = np.array([(170 * (n % 4), 170 * (n // 4), 0, 0) for n in range(12)], np.float32)
     points = np.concatenate([by_azimuth[n % len(by_azimuth)] + shift for n, shift in enumerate(shifts)])
     rows, before_mb = [], peak_memory_mb()
@@ -71,7 +68,7 @@ def agreement(scans: Scans = None, model: str = "") -> None:
     """The share of points on which each precision gives fp32's label, by default with the bundled model."""
 
     def labels(precision: str) -> np.ndarray:
-        return np.concatenate(list(map(Segmenter(model, precision, "cpu").predict, clouds(scans))))
+        return np.concatenate(list(map(Segmenter(model, precision, "cpu").predict, read_or_generate(scans))))
 
     exact = labels("fp32")
     rows = [(name, f"{(labels(name) == exact).mean():.2%}") for name in ("int16", "bf16", "int8")]
@@ -87,7 +84,7 @@ def scatter(scans: Scans = None) -> None:
     from spvnas_pipeline.sparse import functional
 
     torch.set_num_threads(THREADS)
-    xyz = torch.from_numpy(clouds(scans)[0][:, :3])
+    xyz = torch.from_numpy(read_or_generate(scans)[0][:, :3])
     values = torch.randn(len(xyz), 32)
     voxels, index = functional.voxelize(xyz, values, 0.2)
     blank, spread = torch.zeros_like(voxels.features), index[:, None].expand_as(values)

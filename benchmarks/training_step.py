@@ -16,7 +16,7 @@ import torch
 from perception_io.settings.parameters import load_settings
 from spvnas_pipeline import bundled
 from spvnas_pipeline.training.class_map import read_class_map
-from spvnas_pipeline.training.data.dataset import evenly, training_scans
+from spvnas_pipeline.training.data.dataset import evenly_spaced, training_scans
 from spvnas_pipeline.training.data.scenes import Scenes
 from spvnas_pipeline.training.loop.processes import Processes
 from spvnas_pipeline.training.loop.trainer import Trainer
@@ -29,7 +29,7 @@ if __name__ == "__main__":
     for backend in ("native", "minkowski"):
         overrides = [*sys.argv[2:], f"machine.backend={backend}"]
         recipe = load_settings(Recipe, [Path(bundled.__file__).with_name("recipe.yaml")], overrides)
-        scans = evenly(training_scans(Path(sys.argv[1]), recipe.data), 8)
+        scans = evenly_spaced(training_scans(Path(sys.argv[1]), recipe.data), 8)
         scenes = Scenes(scans, read_class_map(recipe.data.classes), recipe)
         trainer, times_ms = Trainer(scenes, recipe.network, Processes(torch.device("cpu"))), []
         for number in range(STEPS + 1):

@@ -29,8 +29,7 @@ class Request:
     topic: str = ""
 
     def segmenter(self) -> Segmenter:
-        given = self.settings
-        return Segmenter(given.model, given.precision, given.device, self.backend, given.threads)
+        return Segmenter.from_settings(self.settings, self.backend)
 
 
 def segment_all(

@@ -3,10 +3,8 @@
 from perception_io.console import new_app, run
 from spvnas_pipeline.commands.bench import bench
 from spvnas_pipeline.commands.convert import convert
-from spvnas_pipeline.commands.evaluate import evaluate
-from spvnas_pipeline.commands.search import search
 from spvnas_pipeline.commands.segment import segment
-from spvnas_pipeline.commands.train import train
+from spvnas_pipeline.commands.training import evaluate, search, train
 
 app = new_app("Label LiDAR points, and train, search and time the networks that do it.")
 app.callback()(lambda: None)

@@ -15,12 +15,12 @@ from spvnas_pipeline.models.inputs.preprocessing import Sample, prepare
 from spvnas_pipeline.models.loading import load_model
 from spvnas_pipeline.models.model_file import Model
 from spvnas_pipeline.settings import Precision, SegmentationSettings
-from spvnas_pipeline.sparse.cpu.hardware.processor import HOST
-from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
-from spvnas_pipeline.sparse.cpu.softmax import decide
+from spvnas_pipeline.sparse.cpu.host.processor import HOST
+from spvnas_pipeline.sparse.cpu.host.runtime import Threads
+from spvnas_pipeline.sparse.cpu.softmax import top_class
 
 MAX_DEFAULT_THREADS = 8
-"""The coarsest level of a scan has about this many blocks of work."""
+"""The coarsest grid of a scan has about this many blocks of work."""
 GPU_DRIVER_NODES = (Path("/dev/nvidiactl"), Path("/dev/nvgpu"), Path("/dev/dxg"), Path("/dev/kfd"))
 
 
@@ -45,16 +45,16 @@ class Segmenter:
             raise unknown_name("device", device, ("auto", "cpu", "cuda"))
         self.model = model if isinstance(model, Model) else load_model(model)
         self.notice, self.backend = self.model.notice, backend
-        self.workers = Workers(threads or min(len(usable_cpus()), MAX_DEFAULT_THREADS))
+        self.threads = Threads(threads or min(len(usable_cpus()), MAX_DEFAULT_THREADS))
         self.device = _automatic_device(precision, backend) if device == "auto" else device
         self._network: Callable[[Sample], np.ndarray]
         if backend == "native" and self.device == "cpu":
             self.precision = HOST.automatic_precision if precision == "auto" else precision
-            self._network = FusedNetwork(self.model, self.precision, self.workers)
+            self._network = FusedNetwork(self.model, self.precision, self.threads)
         elif precision in ("auto", "fp32"):
-            from spvnas_pipeline.models.execution.network import evaluator
+            from spvnas_pipeline.models.execution.network import torch_inference
 
-            self.precision, self._network = "fp32", evaluator(self.model, backend, self.device)
+            self.precision, self._network = "fp32", torch_inference(self.model, backend, self.device)
         else:
             raise InputError(f"precision {precision} needs the native back end on the CPU")
 
@@ -66,8 +66,8 @@ class Segmenter:
         self._colours[self.raw_ids] = [known.colour for known in self.model.classes]
 
     @classmethod
-    def from_settings(cls, settings: SegmentationSettings) -> "Segmenter":
-        return cls(settings.model, settings.precision, settings.device, threads=settings.threads)
+    def from_settings(cls, settings: SegmentationSettings, backend: str = "native") -> "Segmenter":
+        return cls(settings.model, settings.precision, settings.device, backend, settings.threads)
 
     def predict(self, points: np.ndarray) -> np.ndarray:
         """Each point's raw class id, as uint32."""
@@ -76,7 +76,7 @@ class Segmenter:
     def segment(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's raw class id, and that class's softmax probability as float32."""
         sample, logits = self._run(points)
-        return decide(self.workers, logits, self.raw_ids, sample.rows)
+        return top_class(self.threads, logits, self.raw_ids, sample.rows)
 
     def logits(self, points: np.ndarray) -> np.ndarray:
         """Points x classes, as float32."""
@@ -104,8 +104,8 @@ class Segmenter:
 
 def _automatic_device(precision: str, backend: str) -> str:
     # Importing torch takes a second and 200 MB, so it waits until a GPU is likely to be of use.
-    is_equipped = any(map(Path.exists, GPU_DRIVER_NODES)) and find_spec("torch") and find_spec("triton")
-    if not is_equipped or backend != "native" or precision not in ("auto", "fp32"):
+    may_have_gpu = any(map(Path.exists, GPU_DRIVER_NODES)) and find_spec("torch") and find_spec("triton")
+    if not may_have_gpu or backend != "native" or precision not in ("auto", "fp32"):
         return "cpu"
     from spvnas_pipeline.sparse.backends import passes_self_test
 

@@ -45,9 +45,8 @@ class Comparison:
             )
             for timing in self.ours + self.peers
         ]
-        print_table(
-            ("engine", "total", f"against {fastest.name}" if fastest else "", "of limit", *STAGES), rows
-        )
+        against = f"against {fastest.name}" if fastest else ""
+        print_table(("engine", "total", against, "of limit", *STAGES), rows)
         print(f"Labelling added {self.added_memory_mb:.0f} MB to the peak memory.")
         if self.peers:
             print("Peers run only the voxel branch, in fp32.")
@@ -64,17 +63,14 @@ def compare(
     for segmenter in progress(segmenters.values(), "compiling"):
         segmenter.warm_up()
     before_mb = peak_memory_mb()
-    ours = [
-        Timing(
-            f"{asked} ({segmenter.precision})" if asked == "auto" else asked,
-            typical_ms(segmenter.predict, scans, passes),
-        )
-        for asked, segmenter in progress(segmenters.items(), "timing")
-    ]
+    ours = []
+    for asked, segmenter in progress(segmenters.items(), "timing"):
+        name = f"auto ({segmenter.precision})" if asked == "auto" else asked
+        ours.append(Timing(name, typical_ms(segmenter.predict, scans, passes)))
     added_mb = peak_memory_mb() - before_mb
     for timing, segmenter in zip(ours, segmenters.values(), strict=True):
         if (segmenter.backend, segmenter.device) == ("native", "cpu"):
-            limit = arithmetic_limit_gmacs(segmenter.workers, segmenter.precision)
+            limit = arithmetic_limit_gmacs(segmenter.threads, segmenter.precision)
             timing.share_of_limit = 1e3 * gmacs / timing.ms / limit
             timing.stage_ms = stage_ms(segmenter, scans)
 
@@ -82,8 +78,8 @@ def compare(
     if peers:  # They come last, because their idle threads spin.
         from spvnas_pipeline.bench.peers import installed_peers
 
-        found = list(installed_peers(first.model, first.workers.threads))
+        found = list(installed_peers(first.model, first.threads.count))
         others = [Timing(name, typical_ms(label, scans, passes)) for name, label in progress(found, "peers")]
     points = round(median(map(len, scans)))
     parameters = parameter_count(first.model.architecture)
-    return Comparison(parameters, points, gmacs, first.workers.threads, added_mb, ours, others)
+    return Comparison(parameters, points, gmacs, first.threads.count, added_mb, ours, others)

@@ -15,13 +15,13 @@ from spvnas_pipeline.models.execution.fused import FusedNetwork, FusedOperations
 from spvnas_pipeline.models.inputs.preprocessing import prepare
 from spvnas_pipeline.models.wiring import run_network
 from spvnas_pipeline.segmenter import Segmenter
-from spvnas_pipeline.sparse.cpu.hardware.packing import pack_kernel
-from spvnas_pipeline.sparse.cpu.hardware.processor import FORMATS, HOST, LANES
-from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers, zeros
-from spvnas_pipeline.sparse.cpu.layer import Rows, run_layer
+from spvnas_pipeline.sparse.cpu.host.packing import pack_kernel
+from spvnas_pipeline.sparse.cpu.host.processor import FORMATS, HOST, LANES
+from spvnas_pipeline.sparse.cpu.host.runtime import Threads, zeros
+from spvnas_pipeline.sparse.cpu.layer import Activations, run_layer
 from spvnas_pipeline.sparse.cpu.mapper import CpuMapper
 from spvnas_pipeline.sparse.cpu.maps import BLOCK, Pairs, identity_pairs
-from spvnas_pipeline.sparse.cpu.softmax import decide
+from spvnas_pipeline.sparse.cpu.softmax import top_class
 
 T = TypeVar("T")
 STAGES = {
@@ -29,7 +29,7 @@ STAGES = {
     "maps": ("kernel_map", "pooling", "interpolation"),
     "convolve": ("convolve",),
     "points": ("point_layer", "to_points", "to_voxels"),
-    "classify": ("classify", "decide"),
+    "classify": ("classify", "top_class"),
 }
 
 
@@ -43,27 +43,27 @@ def peak_memory_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def arithmetic_limit_gmacs(workers: Workers, precision: str) -> float:
+def arithmetic_limit_gmacs(threads: Threads, precision: str) -> float:
     """The rate of the kernel on full tiles whose operands all stay in cache, in GMAC a second."""
-    rows, offsets, depth, width = 16 * workers.threads * BLOCK, 27, 128, HOST.tile_vectors * LANES
-    inputs = Rows(zeros((rows, depth), FORMATS[precision].activation), np.ones(rows, np.float32))
+    rows, offsets, depth, width = 16 * threads.count * BLOCK, 27, 128, HOST.tile_vectors * LANES
+    inputs = Activations(zeros((rows, depth), FORMATS[precision].activation), np.ones(rows, np.float32))
     blocks = identity_pairs(rows).rows[:rows].reshape(-1, 1, BLOCK).repeat(offsets, 1)
     spans = BLOCK * (np.arange(len(blocks) * offsets).reshape(-1, offsets, 1) + np.arange(2))
     kernel = pack_kernel(np.ones((offsets, depth, width), np.float32), precision)
     terms, bias = [(inputs, kernel, Pairs(blocks.ravel(), spans, rows))], np.zeros(width, np.float32)
-    best_ms = typical_ms(partial(run_layer, workers, bias), [terms], 6)
+    best_ms = typical_ms(partial(run_layer, threads, bias), [terms], 6)
     return rows * offsets * depth * width / best_ms / 1e6
 
 
 def stage_ms(segmenter: Segmenter, scans: Sequence[np.ndarray]) -> dict[str, float]:
     """The median time of each stage of the native CPU path."""
-    network = FusedNetwork(segmenter.model, segmenter.precision, segmenter.workers)
+    network = FusedNetwork(segmenter.model, segmenter.precision, segmenter.threads)
     watches = [_Stopwatch() for _ in scans]
     for points, watch in zip(scans, watches, strict=True):
         sample = watch.time("prepare", prepare, points, segmenter.preprocessing)
-        ops = FusedOperations(network, sample, watch.timed(CpuMapper(segmenter.workers)))
+        ops = FusedOperations(network, sample, watch.timed(CpuMapper(segmenter.threads)))
         logits = run_network(watch.timed(ops), network.architecture, ops.features).values
-        watch.time("decide", decide, segmenter.workers, logits, segmenter.raw_ids, sample.rows)
+        watch.time("top_class", top_class, segmenter.threads, logits, segmenter.raw_ids, sample.rows)
     return {
         stage: 1e3 * float(np.median([sum(watch.seconds[name] for name in names) for watch in watches]))
         for stage, names in STAGES.items()

@@ -13,21 +13,19 @@ import torch
 from torch import Tensor
 
 from spvnas_pipeline.models.execution.folding import folded_layers
-from spvnas_pipeline.models.execution.network import evaluator
+from spvnas_pipeline.models.execution.network import torch_inference
 from spvnas_pipeline.models.inputs.preprocessing import Sample, prepare
 from spvnas_pipeline.models.model_file import Model
 from spvnas_pipeline.models.wiring import Layer, Shortcut, layer_shapes, run_network, weight_shapes
+from spvnas_pipeline.sparse.core.reference import concatenate
 
 
 def voxel_branch(model: Model) -> Model:
     architecture = model.architecture.model_copy(update={"point_branch": False})
     weights = {name: model.weights[name] for name in weight_shapes(architecture)}
-    preprocessing = model.preprocessing.model_copy(update={"rescale": None})
-    if model.preprocessing.rescale:
-        multiplier, divisor = model.preprocessing.rescale
-        preprocessing = preprocessing.model_copy(
-            update={"voxel_size_m": preprocessing.voxel_size_m * divisor / multiplier}
-        )
+    multiplier, divisor = model.preprocessing.rescale or (1, 1)
+    voxel_size_m = model.preprocessing.voxel_size_m * divisor / multiplier
+    preprocessing = model.preprocessing.model_copy(update={"rescale": None, "voxel_size_m": voxel_size_m})
     return replace(model, architecture=architecture, preprocessing=preprocessing, weights=weights)
 
 
@@ -46,7 +44,7 @@ def installed_peers(model: Model, threads: int) -> Iterator[tuple[str, Callable[
     if find_spec("spconv"):
         yield "spconv", labeller(SpconvNetwork(model))
     if find_spec("MinkowskiEngine") and find_spec("torch_scatter"):
-        yield "MinkowskiEngine", labeller(evaluator(model, "minkowski", "cpu"))
+        yield "MinkowskiEngine", labeller(torch_inference(model, "minkowski", "cpu"))
 
 
 class SpconvNetwork:
@@ -87,10 +85,10 @@ class SpconvNetwork:
 
     def convolve(self, layer: Layer, inputs: Sequence[Any], shortcut: Shortcut | None = None) -> Any:
         convolution, bias = self.layers[layer.name]
-        x = convolution(inputs[0].replace_feature(_joined(inputs)))
+        x = convolution(inputs[0].replace_feature(concatenate([x.features for x in inputs])))
         x.features.add_(bias)
         if shortcut:
-            added = _joined(shortcut.inputs)
+            added = concatenate([x.features for x in shortcut.inputs])
             x.features.add_(self.classify(shortcut.layer, added) if shortcut.layer else added)
         x.features.relu_()
         return x
@@ -104,7 +102,3 @@ class SpconvNetwork:
     def classify(self, layer: Layer, points: Tensor) -> Tensor:
         kernel, bias = self.layers[layer.name]
         return torch.addmm(bias, points, kernel)
-
-
-def _joined(inputs: Sequence[Any]) -> Tensor:
-    return torch.cat([x.features for x in inputs], 1) if len(inputs) > 1 else inputs[0].features

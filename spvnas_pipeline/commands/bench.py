@@ -7,8 +7,6 @@ import typer
 
 from spvnas_pipeline.commands.options import Backend, Device, ModelName, Threads
 
-GENERATED_SCANS = 4
-
 
 def bench(
     scans: Annotated[list[Path] | None, typer.Argument(help="Scan files. Default: generated scans.")] = None,
@@ -30,19 +28,15 @@ def bench(
 ) -> None:
     """Time a model from points to labels: by stage, against the arithmetic limit and beside the peers."""
     from perception_io.errors import InputError
-    from perception_io.scans.files import read_scan
     from spvnas_pipeline.bench.comparison import compare
-    from spvnas_pipeline.bench.inputs import random_spvcnn, street_scan
+    from spvnas_pipeline.bench.inputs import random_spvcnn, read_or_generate
     from spvnas_pipeline.models.loading import load_model
     from spvnas_pipeline.segmenter import Segmenter
 
     if cr and model:
         raise InputError("give --model or --cr, not both")
     timed = random_spvcnn(cr) if cr else load_model(model)
-    segmenters = {
-        name: Segmenter(timed, name, device, backend, threads) for name in precision or ("fp32", "auto")
-    }
-    clouds = [read_scan(path).points() for path in scans or ()] or [
-        street_scan(seed) for seed in range(GENERATED_SCANS)
-    ]
+    precisions = precision or ("fp32", "auto")
+    segmenters = {name: Segmenter(timed, name, device, backend, threads) for name in precisions}
+    clouds = read_or_generate(scans)
     compare(segmenters, clouds, passes, peers).show()

@@ -23,6 +23,5 @@ def convert(
 
     loaded = load_model(model)
     save_model(loaded, out, half)
-    logging.getLogger(__name__).info(
-        "wrote %s: %.2f M parameters", out, parameter_count(loaded.architecture) / 1e6
-    )
+    millions = parameter_count(loaded.architecture) / 1e6
+    logging.getLogger(__name__).info("wrote %s: %.2f M parameters", out, millions)

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,18 +11,3 @@ Precision = Annotated[str, typer.Option(help="auto, fp32, bf16, int16 or int8.")
 Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 Backend = Annotated[str, typer.Option(help="native, minkowski or reference.")]
 Threads = Annotated[int, typer.Option(min=0, max=256, help="CPU threads; 0 for one per core, up to 8.")]
-
-
-Data = Annotated[
-    Path, typer.Argument(metavar="DATA", help="Labelled scans: SemanticKITTI or nuScenes layout.")
-]
-Params = Annotated[
-    list[Path] | None,
-    typer.Option("--params", metavar="FILE", help="Recipe; may be repeated, later ones win."),
-]
-Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting of the recipe.")
-]
-Run = Annotated[
-    Path, typer.Option("--out", metavar="DIR", help="Folder for the results. A run in it resumes.")
-]

@@ -44,19 +44,13 @@ def segment(
     from spvnas_pipeline.batch import Request, segment_all
     from spvnas_pipeline.settings import SegmentationSettings
 
-    # The vehicle's file also holds the crosswalk tracker's settings, which are no concern of ours.
-    values = {
-        name: value
-        for name, value in (read_parameters(params) if params else {}).items()
-        if name.startswith(SECTION)
-    }
-    values = {
-        name.removeprefix(SECTION): value
-        for name, value in (values | read_overrides(overrides or ())).items()
-    }
+    # The vehicle's file also holds the crosswalk tracker's settings, which are ignored here.
+    from_file = read_parameters(params) if params else {}
+    given = {name: value for name, value in from_file.items() if name.startswith(SECTION)}
+    given |= read_overrides(overrides or ())
+    values = {name.removeprefix(SECTION): value for name, value in given.items()}
     for name, value in {"model": model, "precision": precision, "device": device, "threads": threads}.items():
         if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE":
             values[name] = value
-    segment_all(
-        inputs, out, Request(build(SegmentationSettings, values), backend, logits, topic), workers, ray
-    )
+    request = Request(build(SegmentationSettings, values), backend, logits, topic)
+    segment_all(inputs, out, request, workers, ray)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from perception_io.errors import InputError
 from spvnas_pipeline.models import published
-from spvnas_pipeline.models.model_file import Model, own_model, read_tensors
+from spvnas_pipeline.models.model_file import Model, read_tensors, saved_model
 
 WEIGHTS_FILE = "model.safetensors"
 BUNDLED = Path(__file__).parents[1] / "bundled" / WEIGHTS_FILE
@@ -37,7 +37,7 @@ def _read(path: Path) -> Model:
         if not (path := path / WEIGHTS_FILE).is_file():
             raise InputError(f"it needs {published.CONFIG} and {published.CHECKPOINT}, or {WEIGHTS_FILE}")
     weights, metadata = read_tensors(path)
-    return own_model(weights, metadata) if "format_version" in metadata else published.hub_model(weights)
+    return saved_model(weights, metadata) if "format_version" in metadata else published.hub_model(weights)
 
 
 def _download(repository: str) -> Path:

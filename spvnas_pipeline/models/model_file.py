@@ -21,7 +21,7 @@ FORMAT_VERSION = "1"
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """All that is needed to label a scan. It cannot be made from parts that do not fit each other."""
+    """All that is needed to label a scan. Parts that do not fit each other are refused."""
 
     architecture: Architecture
     preprocessing: Preprocessing
@@ -84,20 +84,19 @@ def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, str]]:
         raise InputError(f"it is cut off or is no safetensors model ({error})") from None
 
 
-def own_model(weights: dict[str, np.ndarray], metadata: dict[str, str]) -> Model:
-    """The model in what `read_tensors` gave for one of our files."""
+def saved_model(weights: dict[str, np.ndarray], metadata: dict[str, str]) -> Model:
+    """From the tensors and metadata of a file that `save_model` wrote."""
     if (version := metadata["format_version"]) != FORMAT_VERSION:
-        raise InputError(
-            f"its format version is {version!r}, and this release reads only version {FORMAT_VERSION}"
-        )
+        supported = f"this release reads only version {FORMAT_VERSION}"
+        raise InputError(f"its format version is {version!r}, and {supported}")
     try:
         description = _Description.model_validate_json(metadata.get("description", ""))
     except ValidationError as error:
-        raise invalid("its description", error) from None
+        raise invalid_input("its description", error) from None
     return Model(weights=weights, **dict(description))
 
 
-def invalid(subject: str, error: ValidationError) -> InputError:
+def invalid_input(subject: str, error: ValidationError) -> InputError:
     problem = error.errors()[0]
     place = ".".join(map(str, problem["loc"]))
     return InputError(f"{subject} is invalid: {place}{': ' if place else ''}{problem['msg']}")

@@ -13,7 +13,7 @@ from perception_io.errors import InputError
 from spvnas_pipeline.models.architecture import Architecture, Stage, spvcnn
 from spvnas_pipeline.models.classes import SEMANTIC_KITTI, numbered_classes
 from spvnas_pipeline.models.inputs.preprocessing import Preprocessing
-from spvnas_pipeline.models.model_file import Model, check_weight, invalid
+from spvnas_pipeline.models.model_file import Model, check_weight, invalid_input
 from spvnas_pipeline.models.wiring import HEAD, NORM_PARTS, layer_shapes
 
 CONFIG, CHECKPOINT = "net.config", "init"
@@ -38,9 +38,8 @@ def _spvnas_keys(part: str, index: int, block: int, role: str) -> tuple[str, str
         return _spvcnn_keys(part, index, block, role)
     if part == HEAD:
         return "classifier.linear", ""
-    prefix = {"encoder": "downsample", "decoder": "upsample", "points": "point_transforms"}[
-        part
-    ] + f".{index}"
+    group = {"encoder": "downsample", "decoder": "upsample", "points": "point_transforms"}[part]
+    prefix = f"{group}.{index}"
     if role == "transition":
         prefix += ".transition"
     elif role:
@@ -67,7 +66,7 @@ def _hub_keys(part: str, index: int, block: int, role: str) -> tuple[str, str]:
 
 
 KEYS = {"spvcnn": _spvcnn_keys, "spvnas": _spvnas_keys, "hub": _hub_keys}
-"""Each source's prefixes for the convolution and the batch normalisation of one of our layers."""
+"""For each source: from one of our layers to its key prefixes for convolution and batch normalisation."""
 
 
 def source_keys(source: str, layer: str) -> tuple[str, str]:
@@ -83,7 +82,7 @@ def upstream_model(folder: Path) -> Model:
         rescale = (config["pres"], config["vres"]) if architecture.point_branch and not is_spvnas else None
         preprocessing = Preprocessing(rescale=rescale)
     except ValidationError as error:
-        raise invalid(CONFIG, error) from None
+        raise invalid_input(CONFIG, error) from None
     except KeyError as error:
         raise InputError(f"{CONFIG} lacks the field {error}") from None
     except (ValueError, TypeError, IndexError, OverflowError) as error:
@@ -146,7 +145,7 @@ def _read_checkpoint(path: Path) -> dict[str, np.ndarray]:
             raise InputError(
                 f"{path.name} is damaged or holds more than tensors; loading it could run code"
             ) from None
-        except Exception as error:  # PyTorch reports a cut by whatever its parser trips over.
+        except Exception as error:  # PyTorch raises many kinds of error for a truncated file.
             raise InputError(f"{path.name} is cut off or is no checkpoint ({type(error).__name__})") from None
 
 
@@ -157,9 +156,8 @@ def _model(
     for name, shape in layer_shapes(architecture).items():
         convolution, norm = source_keys(source, name)
         offsets, inputs, outputs = shape.tensors["kernel"]
-        tensors = {
-            part: check_weight(state, f"{norm}.{part}", (outputs,)) for part in NORM_PARTS if name != HEAD
-        }
+        parts = () if name == HEAD else NORM_PARTS
+        tensors = {part: check_weight(state, f"{norm}.{part}", (outputs,)) for part in parts}
         if not shape.layer.source:
             key = f"{convolution}.weight"
             if source == "spvnas" and name == HEAD and key in state:  # It keeps the supernet's width.
@@ -174,9 +172,6 @@ def _model(
                 kernel = kernel.reshape(3, 3, 3, inputs, outputs).swapaxes(0, 2)
         tensors["kernel"] = kernel.reshape(offsets, inputs, outputs)
         weights |= {f"{name}.{part}": np.ascontiguousarray(tensor) for part, tensor in tensors.items()}
-    classes = (
-        SEMANTIC_KITTI
-        if architecture.classes == len(SEMANTIC_KITTI)
-        else numbered_classes(architecture.classes)
-    )
+    count = architecture.classes
+    classes = SEMANTIC_KITTI if count == len(SEMANTIC_KITTI) else numbered_classes(count)
     return Model(architecture, preprocessing, classes, weights, NOTICE)

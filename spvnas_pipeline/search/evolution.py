@@ -10,7 +10,7 @@ from spvnas_pipeline.search.space import Genome, Space, genome_of
 PARENT_SHARE = 0.25
 MUTATION_CHANCE = 0.15
 ATTEMPTS = 20
-"""Proposals per place in a generation, after which the space counts as used up."""
+"""Proposals for each candidate wanted, after which the space counts as exhausted."""
 
 
 class Candidate(NamedTuple):
@@ -54,8 +54,8 @@ class Proposer:
         return genome_of(np.where(rng.random(len(first)) < chance, other, first))
 
     def _within_limit(self, genome: Genome, rng: np.random.Generator) -> Genome:
-        """Cheapen random genes until it fits. Discarding it instead would stall under a tight limit."""
+        """Lower random genes until it fits. Discarding it instead would stall under a tight limit."""
         while (excess := self.cost(genome) / self.limit - 1) > 0:
-            cheapened = rng.random(len(genome)) < np.clip(excess, 0.1, 0.5)
-            genome = genome_of(np.maximum(np.array(genome) - cheapened, 0))
+            lowered = rng.random(len(genome)) < np.clip(excess, 0.1, 0.5)
+            genome = genome_of(np.maximum(np.array(genome) - lowered, 0))
         return genome

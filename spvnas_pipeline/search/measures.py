@@ -21,7 +21,7 @@ TIMED_RUNS = 4
 def latency_ms(model: Model, points: np.ndarray, threads: int, device: str) -> float:
     """Points in, labels out, in the precision that users get by default."""
     segmenter = Segmenter(model, device=device, threads=threads)
-    # One thread's CPU time is its latency on an idle machine, and holds on a busy one.
+    # One thread's CPU time is its latency on an idle machine, and other load does not add to it.
     clock = time.thread_time if threads == 1 and segmenter.device == "cpu" else time.perf_counter
     times_s = []
     for _ in range(TIMED_RUNS):
@@ -29,10 +29,6 @@ def latency_ms(model: Model, points: np.ndarray, threads: int, device: str) -> f
         segmenter.predict(points)
         times_s.append(clock() - start_s)
     return 1e3 * min(times_s)
-
-
-def gmacs(model: Model, points: np.ndarray) -> float:
-    return Segmenter(model, "fp32", "cpu").macs(points) / 1e9
 
 
 class Trial(NamedTuple):
@@ -47,10 +43,6 @@ class Trial(NamedTuple):
 
 def trial_miou(trial: Trial) -> float:
     """The mean IoU of the classes present, after batch-norm recalibration."""
-    segmenter = Segmenter(
-        recalibrated(trial.model, trial.calibration, trial.device),
-        "fp32",
-        trial.device,
-        threads=torch.get_num_threads(),
-    )
+    model = recalibrated(trial.model, trial.calibration, trial.device)
+    segmenter = Segmenter(model, "fp32", trial.device, threads=torch.get_num_threads())
     return score(segmenter, trial.scans, trial.class_map).means()["classes present"]

@@ -23,7 +23,7 @@ def write_results(
 ) -> None:
     columns = ("generation", unit, "mIoU", "voxel_m", "widths", "inner", "depths")
     ranked = best_first(candidates)
-    rows = [(c.generation, c.cost, c.miou, *space.shape(c.genome).model_dump().values()) for c in ranked]
+    rows = [(c.generation, c.cost, c.miou, *space.decode(c.genome).model_dump().values()) for c in ranked]
 
     page = Page("Architecture search", "Scores are on held-out training sequences, with shared weights.")
     page.facts({"candidates": len(ranked), "best mIoU": ranked[0].miou, unit: ranked[0].cost})
@@ -35,7 +35,7 @@ def write_results(
     with replacing(out) as folder:
         folder.mkdir()
         save_model(model, folder / "model.safetensors")
-        found = recipe.model_copy(update={"network": space.shape(ranked[0].genome)})
+        found = recipe.model_copy(update={"network": space.decode(ranked[0].genome)})
         (folder / "recipe.yaml").write_text(dump_settings(found), "utf-8")
         page.write(folder / "search.html")
         with (folder / "candidates.csv").open("w", newline="") as file:

@@ -10,7 +10,7 @@ Genome = tuple[int, ...]
 WIDTH_STEP = 16
 """One AVX-512 vector: a width between two steps costs as much as the greater."""
 SHRINKING = (0.2, 0.5)
-"""Between these shares of the training, stages with one block go from never drawn to half of all."""
+"""Between these shares of the training, the chance that a stage has one block rises from 0 to 1/2."""
 
 
 class Space:
@@ -22,16 +22,14 @@ class Space:
             *[sorted(set(settings.inner))] * STAGES,
             *[[1, 2]] * STAGES,
         ]
-        """Each gene's values, from the cheapest to the dearest."""
+        """Each gene's values, in order of rising cost."""
         self.sizes = np.array([len(values) for values in self.options])
         self.smallest, self.largest = genome_of(0 * self.sizes), genome_of(self.sizes - 1)
 
-    def shape(self, genome: Genome) -> NetworkSettings:
-        voxel_m, *rest = (values[index] for values, index in zip(self.options, genome, strict=True))
-        widths, inner, depths = rest[: -2 * STAGES], rest[-2 * STAGES : -STAGES], rest[-STAGES:]
-        return NetworkSettings(
-            voxel_m=voxel_m, widths=tuple(widths), inner=tuple(inner), depths=tuple(depths)
-        )
+    def decode(self, genome: Genome) -> NetworkSettings:
+        genes = tuple(values[index] for values, index in zip(self.options, genome, strict=True))
+        widths, inner, depths = genes[1 : -2 * STAGES], genes[-2 * STAGES : -STAGES], genes[-STAGES:]
+        return NetworkSettings(voxel_m=genes[0], widths=widths, inner=inner, depths=depths)
 
     def draw(self, rng: np.random.Generator) -> Genome:
         return genome_of(rng.integers(self.sizes))
@@ -42,11 +40,11 @@ class Space:
         Depth shrinks progressively. Drawn freely from the start, first blocks would be trained twice
         as often as second ones, and deep subnets would be underrated.
         """
-        rng, shapes = np.random.default_rng([seed, steps, len(self.sizes)]), []
+        rng, configs = np.random.default_rng([seed, steps, len(self.sizes)]), []
         for step in range(steps):
             deep = rng.random(STAGES) >= np.interp(step / steps, SHRINKING, (0, 0.5))
-            shapes.append(self.shape(self.draw(rng)[:-STAGES] + genome_of(deep)))
-        return shapes
+            configs.append(self.decode(self.draw(rng)[:-STAGES] + genome_of(deep)))
+        return configs
 
 
 def genome_of(indices: np.ndarray) -> Genome:

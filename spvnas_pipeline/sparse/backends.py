@@ -1,4 +1,4 @@
-"""Choosing the engine for a back end and a device."""
+"""Choosing the engine for a back end and a device, and its self-test."""
 
 import logging
 from functools import cache
@@ -46,7 +46,7 @@ def passes_self_test(device: str) -> bool:
     try:
         engines = engine_for(torch.device(device)), ReferenceEngine()
         torch.testing.assert_close(*(_exercise(engine, device) for engine in engines), rtol=1e-2, atol=1e-2)
-    except Exception as error:  # A missing compiler, an old driver and a wrong answer all mean the same.
+    except Exception as error:  # No compiler, an old driver or a wrong answer: the device is unusable.
         reason = str(error).strip().partition("\n")[0]
         logging.getLogger(__name__).warning("not using %s, which failed its self-test: %s", device, reason)
         return False

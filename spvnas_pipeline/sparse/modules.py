@@ -21,9 +21,8 @@ class SparseConv3d(nn.Module):
         super().__init__()
         self.stride, self.transposed = stride, transposed
         bound = (kernel_size**3 * in_channels) ** -0.5
-        self.kernel = nn.Parameter(
-            torch.empty(*[kernel_size] * 3, in_channels, out_channels).uniform_(-bound, bound)
-        )
+        shape = kernel_size, kernel_size, kernel_size, in_channels, out_channels
+        self.kernel = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
 
     def forward(self, x: SparseTensor, onto: SparseTensor | Tensor | None = None) -> SparseTensor:
         return convolve(x, self.kernel, self.stride, self.transposed, onto)

@@ -12,7 +12,7 @@ from perception_io.errors import InputError
 from perception_io.settings.group import Group
 from perception_io.settings.parameters import read_yaml
 from spvnas_pipeline.models.classes import SEMANTIC_KITTI, SemanticClass
-from spvnas_pipeline.models.model_file import invalid
+from spvnas_pipeline.models.model_file import invalid_input
 
 IGNORED = 255
 """The class number of points that count neither in a loss nor in a score."""
@@ -50,9 +50,9 @@ class ClassMap(Group):
 
     def for_model(self) -> tuple[SemanticClass, ...]:
         """The classes with colours: SemanticKITTI's where the name is one of its own."""
-        known = {member.name: member.colour for member in SEMANTIC_KITTI}
+        known = {each.name: each.colour for each in SEMANTIC_KITTI}
         return tuple(
-            SemanticClass(name=name, raw_ids=ids, colour=known.get(name, _hue(number / len(self.classes))))
+            SemanticClass(name=name, raw_ids=ids, colour=known.get(name, _colour(number / len(self.classes))))
             for number, (name, ids) in enumerate(self.classes.items())
         )
 
@@ -72,7 +72,7 @@ class ClassMap(Group):
 def read_class_map(name: str) -> ClassMap:
     """A built-in map by name, or a YAML file in the form of nuscenes.yaml."""
     if name == "semantickitti":
-        classes = {member.name: member.raw_ids for member in SEMANTIC_KITTI}
+        classes = {each.name: each.raw_ids for each in SEMANTIC_KITTI}
         return ClassMap(classes=classes, ignore=(0, 1, 52, 99))
     path = Path(__file__).with_name("nuscenes.yaml") if name == "nuscenes" else Path(name)
     if not path.is_file():
@@ -80,8 +80,8 @@ def read_class_map(name: str) -> ClassMap:
     try:
         return ClassMap.model_validate(read_yaml(path))
     except ValidationError as error:
-        raise invalid(str(path), error) from None
+        raise invalid_input(str(path), error) from None
 
 
-def _hue(turn: float) -> int:
-    return int.from_bytes(bytes(round(255 * part) for part in colorsys.hsv_to_rgb(turn, 0.8, 1)), "big")
+def _colour(hue: float) -> int:
+    return int.from_bytes(bytes(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.8, 1)), "big")

@@ -65,7 +65,7 @@ class TrainingSettings(Group):
     batch: int = Field(1, ge=1, le=1024, description="Scenes per update, over all processes.")
     rate: float = Field(0.006, gt=0, le=1, description="Peak learning rate.")
     weight_decay: float = Field(0.1, ge=0, le=1, description="Decay per unit of learning rate.")
-    class_balance: float = Field(0.3, ge=0, le=1, description="Classes weigh their share to minus this.")
+    class_balance: float = Field(0.3, ge=0, le=1, description="A class's weight is its share ** -this.")
     averaged_share: float = Field(
         0.2, ge=0, le=0.5, description="Last share of steps to average weights over."
     )

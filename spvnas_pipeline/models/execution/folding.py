@@ -1,7 +1,7 @@
-"""A model as plain kernels and biases, ready to be rounded.
+"""A model as plain kernels and biases, ready to be quantised.
 
 Batch normalisation is folded in. Each channel is also divided by the range that its normalisation predicts,
-and the layers that read it make up for that. The function stays the same, but all channels of a row become
+and the layers that read it multiply it back. The function stays the same, but all channels of a row become
 about equally large, so that one integer scale serves them. No calibration data is needed.
 """
 
@@ -36,7 +36,7 @@ def folded_layers(model: Model) -> dict[str, tuple[np.ndarray, np.ndarray]]:
 
 
 class _Ranges:
-    """Operations on each channel's expected range. Tensors that are added to each other share one array."""
+    """Runs the network on each channel's expected range. Tensors that are added share one array of them."""
 
     def __init__(self, weights: dict[str, np.ndarray]) -> None:
         self.weights = weights

@@ -11,10 +11,10 @@ from spvnas_pipeline.models.model_file import Model
 from spvnas_pipeline.models.wiring import Layer, Shortcut, layer_shapes, run_network
 from spvnas_pipeline.sparse.core.voxels import Points
 from spvnas_pipeline.sparse.cpu.blends import Blend
-from spvnas_pipeline.sparse.cpu.hardware.packing import Packed, pack_kernel
-from spvnas_pipeline.sparse.cpu.hardware.processor import padded
-from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
-from spvnas_pipeline.sparse.cpu.layer import Rows, Term, blend_rows, padded_copy, run_layer
+from spvnas_pipeline.sparse.cpu.host.packing import Packed, pack_kernel
+from spvnas_pipeline.sparse.cpu.host.processor import padded
+from spvnas_pipeline.sparse.cpu.host.runtime import Threads
+from spvnas_pipeline.sparse.cpu.layer import Activations, Term, apply_blend, padded_copy, run_layer
 from spvnas_pipeline.sparse.cpu.mapper import CpuMapper, KernelMap
 from spvnas_pipeline.sparse.cpu.maps import Pairs, identity_pairs
 
@@ -22,8 +22,8 @@ from spvnas_pipeline.sparse.cpu.maps import Pairs, identity_pairs
 class FusedNetwork:
     """A model's weights, folded and packed for one precision."""
 
-    def __init__(self, model: Model, precision: str, workers: Workers) -> None:
-        self.architecture, self.precision, self.workers = model.architecture, precision, workers
+    def __init__(self, model: Model, precision: str, threads: Threads) -> None:
+        self.architecture, self.precision, self.threads = model.architecture, precision, threads
         self.kernels: dict[str, list[Packed]] = {}
         self.biases: dict[str, np.ndarray] = {}
         folded = folded_layers(model)
@@ -36,7 +36,7 @@ class FusedNetwork:
 
     def __call__(self, sample: Sample) -> np.ndarray:
         """The logits of the kept points, then padding."""
-        ops = FusedOperations(self, sample, CpuMapper(self.workers))
+        ops = FusedOperations(self, sample, CpuMapper(self.threads))
         return run_network(ops, self.architecture, ops.features).values
 
 
@@ -44,46 +44,48 @@ class FusedOperations:
     """The wiring's operations on one sample, whose input is `features`."""
 
     def __init__(self, network: FusedNetwork, sample: Sample, mapper: CpuMapper) -> None:
-        self.workers, self.precision = network.workers, network.precision
+        self.threads, self.precision = network.threads, network.precision
         self.kernels, self.biases = network.kernels, network.biases
         self.points = _points(sample, mapper)
-        self.features = Rows(sample.features if sample.on_grid else padded_copy(sample.features))
+        self.features = Activations(sample.features if sample.on_grid else padded_copy(sample.features))
 
-    def convolve(self, layer: Layer, inputs: Sequence[Rows], shortcut: Shortcut[Rows] | None = None) -> Rows:
+    def convolve(
+        self, layer: Layer, inputs: Sequence[Activations], shortcut: Shortcut[Activations] | None = None
+    ) -> Activations:
         terms, bias, residual = self._terms(layer, inputs), self.biases[layer.name], None
         if shortcut and shortcut.layer:
             terms += self._terms(shortcut.layer, shortcut.inputs)
             bias = bias + self.biases[shortcut.layer.name]
         elif shortcut:
             (residual,) = shortcut.inputs
-        return run_layer(self.workers, bias, terms, relu=True, addend=residual, precision=self.precision)
+        return run_layer(self.threads, bias, terms, relu=True, addend=residual, precision=self.precision)
 
-    def point_layer(self, layer: Layer, points: Rows, voxels: Rows, stride: int) -> Rows:
+    def point_layer(self, layer: Layer, points: Activations, voxels: Activations, stride: int) -> Activations:
         terms, bias = self._terms(layer, [points]), self.biases[layer.name]
         blend = self.points.interpolation(self.points.voxels(stride))
         return run_layer(
-            self.workers, bias, terms, relu_before=True, addend=voxels, blend=blend, precision=self.precision
+            self.threads, bias, terms, relu_before=True, addend=voxels, blend=blend, precision=self.precision
         )
 
-    def to_points(self, voxels: Rows, stride: int) -> Rows:
+    def to_points(self, voxels: Activations, stride: int) -> Activations:
         blend = self.points.interpolation(self.points.voxels(stride))
-        return blend_rows(self.workers, voxels, blend) if blend else voxels
+        return apply_blend(self.threads, voxels, blend) if blend else voxels
 
-    def to_voxels(self, points: Rows, stride: int) -> Rows:
+    def to_voxels(self, points: Activations, stride: int) -> Activations:
         blend = self.points.pooling(stride)
-        return blend_rows(self.workers, points, blend) if blend else points
+        return apply_blend(self.threads, points, blend) if blend else points
 
-    def classify(self, layer: Layer, points: Rows) -> Rows:
-        return run_layer(self.workers, self.biases[layer.name], self._terms(layer, [points]))
+    def classify(self, layer: Layer, points: Activations) -> Activations:
+        return run_layer(self.threads, self.biases[layer.name], self._terms(layer, [points]))
 
-    def _terms(self, layer: Layer, inputs: Sequence[Rows]) -> list[Term]:
+    def _terms(self, layer: Layer, inputs: Sequence[Activations]) -> list[Term]:
         pairs = _pairs(self.points, layer)
         return [(rows, kernel, pairs) for rows, kernel in zip(inputs, self.kernels[layer.name], strict=True)]
 
 
 def count_macs(architecture: Architecture, sample: Sample) -> int:
     """Multiply-accumulates of the convolutions and linear layers; absent neighbours cost nothing."""
-    points, shapes = _points(sample, CpuMapper(Workers(1))), layer_shapes(architecture).values()
+    points, shapes = _points(sample, CpuMapper(Threads(1))), layer_shapes(architecture).values()
     return sum(_pairs(points, layer).total * sum(inputs) * layer.width for layer, inputs in shapes)
 
 

@@ -38,15 +38,13 @@ class LayerWeights(nn.Module):
             else:
                 self.register_parameter(part, nn.Parameter(values))
 
-    def leading(self, shape: LayerShape) -> dict[str, Tensor]:
-        """The weights of a layer of `shape`: the leading channels of the output and of each joined input."""
+    def sliced(self, shape: LayerShape) -> dict[str, Tensor]:
+        """The weights of a narrower layer: the first channels of the output and of each of the inputs."""
         tensors = {part: getattr(self, part) for part in shape.tensors}
         if shape == self.shape:
             return tensors
-        sizes = zip(
-            (shape.layer.width, *shape.inputs), (self.shape.layer.width, *self.shape.inputs), strict=True
-        )
-        if any(wanted > held for wanted, held in sizes):
+        wanted, held = ((each.layer.width, *each.inputs) for each in (shape, self.shape))
+        if any(width > limit for width, limit in zip(wanted, held, strict=True)):
             raise ValueError(f"the subnet's {shape.layer.name} is wider than the network's")
         tensors = {part: tensor[..., : shape.layer.width] for part, tensor in tensors.items()}
         spans = zip(accumulate(self.shape.inputs, initial=0), shape.inputs, strict=False)
@@ -90,14 +88,14 @@ class Network(nn.Module):
     def _tensors(self, subnet: Architecture | None) -> dict[str, dict[str, Tensor]]:
         layers = cast(Mapping[str, LayerWeights], self.layers)
         shapes = layer_shapes(subnet or self.architecture)
-        return {name: layers[name.replace(".", "_")].leading(shape) for name, shape in shapes.items()}
+        return {name: layers[name.replace(".", "_")].sliced(shape) for name, shape in shapes.items()}
 
     def _named(self, subnet: Architecture | None) -> dict[str, Tensor]:
         layers = self._tensors(subnet).items()
         return {f"{name}.{part}": tensor for name, parts in layers for part, tensor in parts.items()}
 
 
-def evaluator(model: Model, backend: str, device: str) -> Callable[[Sample], np.ndarray]:
+def torch_inference(model: Model, backend: str, device: str) -> Callable[[Sample], np.ndarray]:
     """A function from a sample to its logits."""
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("device cuda needs a GPU and a build of PyTorch with CUDA")

@@ -1,13 +1,13 @@
-"""Make any LiDAR's scan look alike to a network, from the scan alone.
+"""Voxel features that do not depend on the sensor or its mount, computed from the scan alone.
 
 Levelling removes the mount's height and tilt, and ranking removes the intensity scale. The features
-describe a voxel's surroundings and never its x and y, which a network would learn by heart:
+voxel_features a voxel's surroundings and never its x and y, which a network would overfit to:
 
     0-2    height above the ground, coarse and fine, and above the plane under the sensor
     3-4    intensity, and whether it is missing
     5-7    range, and the direction away from the sensor
     8-9    top and bottom of the voxel's column
-    10-15  its patch's thickness, width, flatness, mean and spread of intensity, and fullness
+    10-15  its patch's thickness, width, flatness, mean and spread of intensity, and point count
 
 Each is scaled to a spread of about 1. Changing any of them invalidates every trained model.
 """
@@ -16,11 +16,9 @@ import math
 
 import numpy as np
 
-from spvnas_pipeline.models.inputs.ground import NEAREST_M, ground_plane, ground_surface, sample_of
-from spvnas_pipeline.sparse.cpu.grids import unsigned
-from spvnas_pipeline.sparse.cpu.hardware.runtime import empty, kernel, zeros
+from spvnas_pipeline.models.inputs.ground import NEAREST_M, ground_plane, ground_surface, random_subset
+from spvnas_pipeline.sparse.cpu.host.runtime import Array, empty, kernel, unsigned, zeros
 
-Array = np.ndarray
 FEATURE_COUNT = 16
 
 HORIZON_M = 40.0
@@ -41,18 +39,18 @@ ZERO_INTENSITY_SCORE = -2.5
 def level(points: Array) -> None:
     """Move N x 4 float32 points, in place, so that the ground near the sensor is at z = 0.
 
-    The heading stays. Intensity is divided by its median, and is NaN where it says nothing.
+    The heading stays. Intensity is divided by its median, and is NaN if it is constant or missing.
     """
     if len(points) == 0:
         return
-    sample = sample_of(points)
-    x, y, z, _ = plane = ground_plane(sample[:, :3])
-    k = 1 / (1 + z)  # Rodrigues' formula for the shortest turn of the normal onto +z
+    subset = random_subset(points)
+    x, y, z, _ = plane = ground_plane(subset[:, :3])
+    k = 1 / (1 + z)  # Rodrigues' formula for the shortest rotation of the normal onto +z
     rows = [1 - k * x * x, -k * x * y, -x, 0], [-k * x * y, 1 - k * y * y, -y, 0], plane
-    _transform(points, np.array(rows, np.float32), np.float32(_typical_intensity(sample)))
+    _transform(points, np.array(rows, np.float32), np.float32(_typical_intensity(subset)))
 
 
-def describe(points: Array, voxel_of: Array, voxels: int) -> Array:
+def voxel_features(points: Array, voxel_of: Array, voxels: int) -> Array:
     """The features of each voxel, given levelled points and the voxel that each lies in."""
     bins, counts = empty((len(points),), np.int32), np.zeros(INTENSITY_BINS + 2, np.int32)
     _bin_intensities(points, bins, counts)
@@ -62,17 +60,17 @@ def describe(points: Array, voxel_of: Array, voxels: int) -> Array:
     lowest_m = np.full((GROUND_CELLS, GROUND_CELLS), np.inf, np.float32)
     _find_centres(points, voxel_of, bins, scores, centres, lowest_m)
 
-    features, homes = empty((voxels, FEATURE_COUNT), np.float32), empty((voxels, 2), np.int32)
-    numbers, extents = zeros((SLABS, COLUMNS**2), np.int32), zeros((COLUMNS**2, 2), np.float32)
-    patches = _describe_voxels(centres, ground_surface(lowest_m), numbers, extents, homes, features)
+    features, regions = empty((voxels, FEATURE_COUNT), np.float32), empty((voxels, 2), np.int32)
+    patch_ids, extents = zeros((SLABS, COLUMNS**2), np.int32), zeros((COLUMNS**2, 2), np.float32)
+    patches = _describe_voxels(centres, ground_surface(lowest_m), patch_ids, extents, regions, features)
     moments = zeros((patches, 12), np.float64)
-    _describe_patches(points, voxel_of, bins, scores, homes, extents, moments, features)
+    _describe_patches(points, voxel_of, bins, scores, regions, extents, moments, features)
     return features
 
 
-def _typical_intensity(sample: Array) -> float:
+def _typical_intensity(subset: Array) -> float:
     """The median of the positive intensities beyond the vehicle; NaN if they are all the same."""
-    x, y, _, values = sample.T
+    x, y, _, values = subset.T
     values = values[np.isfinite(values) & (np.hypot(x, y) > NEAREST_M)]
     if len(values) == 0 or values.max() <= max(values.min(), 0):
         return math.nan
@@ -90,9 +88,8 @@ def _transform(points: Array, matrix: Array, typical: np.float32) -> None:
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         for axis in range(3):
-            points[i, axis] = (
-                matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z + matrix[axis, 3]
-            )
+            row = matrix[axis]
+            points[i, axis] = row[0] * x + row[1] * y + row[2] * z + row[3]
         points[i, 3] /= typical
 
 
@@ -100,11 +97,11 @@ def _transform(points: Array, matrix: Array, typical: np.float32) -> None:
 def _bin_intensities(points: Array, bins: Array, counts: Array) -> None:
     for i in range(len(points)):
         value = points[i, 3]
-        place = INTENSITY_BINS + 1
+        index = INTENSITY_BINS + 1
         if abs(value) < math.inf:
-            place = int((INTENSITY_BINS - 1) * (value / (value + 1.0))) if value > 0 else INTENSITY_BINS
-        bins[i] = place
-        counts[unsigned(place)] += 1
+            index = int((INTENSITY_BINS - 1) * (value / (value + 1.0))) if value > 0 else INTENSITY_BINS
+        bins[i] = index
+        counts[unsigned(index)] += 1
 
 
 @kernel
@@ -134,9 +131,9 @@ def _find_centres(
 
 @kernel
 def _describe_voxels(
-    centres: Array, surface_m: Array, numbers: Array, extents: Array, homes: Array, features: Array
+    centres: Array, surface_m: Array, patch_ids: Array, extents: Array, regions: Array, features: Array
 ) -> int:
-    """Features 0 to 7. Also finds each voxel's column and patch, and returns the number of patches."""
+    """Features 0 to 7. Also puts each voxel's column and patch in `regions`, and counts the patches."""
     patches = 0
     for i in range(len(centres)):
         u, v = centres[i, 6] * (1 / GROUND_CELL_M), centres[i, 7] * (1 / GROUND_CELL_M)
@@ -155,13 +152,13 @@ def _describe_voxels(
         features[i, 6], features[i, 7] = centres[i, 0] / range_m, centres[i, 1] / range_m
 
         column = int(centres[i, 6] * (1 / COLUMN_M)) * COLUMNS + int(centres[i, 7] * (1 / COLUMN_M))
-        # Each end is measured from the opposite limit, so that zeros mean an empty column.
+        # The top counts up from -1 m and the bottom down from TOP_M, so that both start at 0.
         extents[column, 0] = max(extents[column, 0], height_m + 1)
         extents[column, 1] = max(extents[column, 1], TOP_M - height_m)
-        if numbers[slab, column] == 0:
+        if patch_ids[slab, column] == 0:
             patches += 1
-            numbers[slab, column] = patches
-        homes[i, 0], homes[i, 1] = column, numbers[slab, column] - 1
+            patch_ids[slab, column] = patches
+        regions[i, 0], regions[i, 1] = column, patch_ids[slab, column] - 1
     return patches
 
 
@@ -171,17 +168,17 @@ def _describe_patches(
     voxel_of: Array,
     bins: Array,
     scores: Array,
-    homes: Array,
+    regions: Array,
     extents: Array,
     moments: Array,
     features: Array,
 ) -> None:
-    """Features 8 to 15. A patch's shape takes the place of its moments."""
+    """Features 8 to 15. Each patch's moments are overwritten with its six features."""
     for i in range(len(points)):
         x, y, z = np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2])
         score = np.float64(scores[unsigned(bins[i])])
         terms = (1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z, score, score * score)
-        patch = unsigned(homes[unsigned(voxel_of[i]), 1])
+        patch = unsigned(regions[unsigned(voxel_of[i]), 1])
         for k in range(12):
             moments[patch, k] += terms[k]
     for i in range(len(moments)):
@@ -203,7 +200,7 @@ def _describe_patches(
         m[4] = 2 * math.sqrt(abs(m[11] - m[10] * m[10])) - 1
         m[5] = 4 * count / (count + 8) - 2
     for i in range(len(features)):
-        column, patch = unsigned(homes[i, 0]), unsigned(homes[i, 1])
+        column, patch = unsigned(regions[i, 0]), unsigned(regions[i, 1])
         features[i, 8], features[i, 9] = extents[column, 0] - 2, TOP_M - extents[column, 1]
         for k in range(6):
             features[i, 10 + k] = moments[patch, k]

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from spvnas_pipeline.sparse.cpu.hardware.runtime import kernel
+from spvnas_pipeline.sparse.cpu.host.runtime import Array, kernel
 
-SAMPLE_POINTS = 4096
+SUBSET_POINTS = 4096
 SCORED_POINTS = 1024
 HYPOTHESES = 512
 """Even if only a quarter of a scan is ground, 512 triples miss it once in 3,000 scans."""
@@ -21,15 +21,15 @@ SURFACE_PASSES = ((31, 1.0), (15, 0.6), (9, 0.4), (5, 0.25), (5, 0.15))
 """(window in cells, height in metres above the surface so far at which a cell counts half)."""
 
 
-def sample_of(points: np.ndarray) -> np.ndarray:
-    """Points to estimate from. Random, because a stride can pick one beam of an organised cloud."""
-    return points.take(np.random.default_rng(0).integers(len(points), size=SAMPLE_POINTS), axis=0)
+def random_subset(points: Array) -> Array:
+    """Points to estimate from. Every n-th point of an organised cloud could all be of one beam."""
+    return points.take(np.random.default_rng(0).integers(len(points), size=SUBSET_POINTS), axis=0)
 
 
-def ground_plane(sample: np.ndarray) -> np.ndarray:
+def ground_plane(subset: Array) -> Array:
     """(unit normal, offset) of the upward plane with the most points on it and the fewest under it."""
-    distance_m = np.sqrt(np.einsum("ij,ij->i", sample, sample))
-    xyz = sample[(distance_m > NEAREST_M) & (distance_m < FARTHEST_M)].astype(np.float64)
+    distance_m = np.sqrt(np.einsum("ij,ij->i", subset, subset))
+    xyz = subset[(distance_m > NEAREST_M) & (distance_m < FARTHEST_M)].astype(np.float64)
     typical = np.array([0, 0, 1, TYPICAL_MOUNT_M])
     if len(xyz) == 0:
         return typical
@@ -54,7 +54,7 @@ def ground_plane(sample: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _best_supported(columns: np.ndarray, planes: np.ndarray) -> int:
+def _best_supported(columns: Array, planes: Array) -> int:
     best, best_score = 0, -columns.shape[1]
     for j in range(len(planes)):
         a, b, c, d = planes[j, 0], planes[j, 1], planes[j, 2], planes[j, 3]
@@ -67,7 +67,7 @@ def _best_supported(columns: np.ndarray, planes: np.ndarray) -> int:
     return best
 
 
-def ground_surface(lowest_m: np.ndarray) -> np.ndarray:
+def ground_surface(lowest_m: Array) -> Array:
     """The ground's height in each cell of a levelled grid, given its lowest point (+Inf if empty).
 
     Coarse to fine, each pass moves the surface towards the cells that lie near it, so it follows
@@ -78,7 +78,7 @@ def ground_surface(lowest_m: np.ndarray) -> np.ndarray:
     surface_m = np.zeros_like(lowest_m)
     for window, tolerance_m in SURFACE_PASSES:
         above_m = lowest_m - surface_m
-        # Little but ground lies below the surface, so that side is trusted three times as far.
+        # Points below the surface are nearly always ground, so their tolerance is three times as wide.
         misfit = np.maximum(above_m, -above_m / 3) / tolerance_m
         weights = occupied / (1 + np.square(np.square(misfit)))
         size = (window, window)

@@ -13,7 +13,7 @@ from spvnas_pipeline.sparse.core.interface import NORM_EPSILON, Engine, K, Norm
 
 
 class Table(NamedTuple):
-    """A kernel map: for each target and kernel offset, one of `sources` rows, or -1."""
+    """A kernel map: for each target and kernel offset, a row below `sources`, or -1 if there is none."""
 
     rows: Tensor
     sources: int

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spvnas_pipeline.sparse.cpu.grids import unsigned
-from spvnas_pipeline.sparse.cpu.hardware.processor import LANES
-from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers, empty, jobs_from, kernel, zeros
-from spvnas_pipeline.sparse.cpu.hardware.vectors import load, maximum, store
+from spvnas_pipeline.sparse.cpu.host.processor import LANES
+from spvnas_pipeline.sparse.cpu.host.runtime import Array, Threads, empty, jobs_from, kernel, unsigned, zeros
+from spvnas_pipeline.sparse.cpu.host.vectors import load, maximum, store
 from spvnas_pipeline.sparse.cpu.maps import BLOCK, ROW_MASK, Pairs, block_count
 
 CORNERS = 8
@@ -16,67 +15,62 @@ CORNERS = 8
 class Blend(NamedTuple):
     """`Pairs` with one list for each block, and a weight for each pair."""
 
-    rows: np.ndarray
-    spans: np.ndarray
-    weights: np.ndarray
+    rows: Array
+    spans: Array
+    weights: Array
     targets: int
 
 
-def _blank(targets: int, entries: int) -> Blend:
+def _empty_blend(targets: int, entries: int) -> Blend:
     spans = np.zeros((block_count(targets), 2), np.int64)
     return Blend(empty((entries,), np.int64), spans, empty((entries,), np.float32), targets)
 
 
-def mean_blend(groups: np.ndarray, count: int) -> Blend:
-    blend = _blank(count, len(groups))
-    _group(groups, zeros((count,), np.int32), *blend[:3])
+def mean_blend(groups: Array, count: int) -> Blend:
+    blend = _empty_blend(count, len(groups))
+    _mean_weights(groups, zeros((count,), np.int32), *blend[:3])
     return blend
 
 
 def trilinear_blend(
-    workers: Workers, corners: Pairs, cells: np.ndarray, positions: np.ndarray, stride: int, normalise: bool
+    threads: Threads, corners: Pairs, cells: Array, positions: Array, stride: int, normalise: bool
 ) -> Blend:
     """`corners` pairs voxels with the cells whose corners they are, and `cells` has each position's cell."""
     table = empty((corners.targets, CORNERS), np.int32)
     table.fill(-1)
-    _tabulate(corners.rows, corners.spans, table)
-    blend = _blank(len(cells), CORNERS * len(cells))
-    workers.run(
-        _weigh, len(blend.spans), table, cells, positions, np.float32(1 / stride), normalise, *blend[:3]
-    )
+    _corner_table(corners.rows, corners.spans, table)
+    blend = _empty_blend(len(cells), CORNERS * len(cells))
+    scale = np.float32(1 / stride)
+    threads.run(_trilinear_weights, len(blend.spans), table, cells, positions, scale, normalise, *blend[:3])
     return blend
 
 
-def group_maxima(workers: Workers, features: np.ndarray, groups: Blend) -> np.ndarray:
+def group_maxima(threads: Threads, features: Array, groups: Blend) -> Array:
     """Each channel's maximum over the rows that a blend would sum; 0 where there are none."""
-    maxima = zeros((groups.targets, features.shape[1]), np.float32)
-    workers.run(
-        _maxima, len(groups.spans), features, groups.rows, groups.spans, zeros((len(maxima),), bool), maxima
-    )
+    maxima, seen = zeros((groups.targets, features.shape[1]), np.float32), zeros((groups.targets,), bool)
+    threads.run(_maxima, len(groups.spans), features, groups.rows, groups.spans, seen, maxima)
     return maxima
 
 
 @kernel
-def _group(
-    groups: np.ndarray, members: np.ndarray, rows: np.ndarray, spans: np.ndarray, weights: np.ndarray
-) -> None:
+def _mean_weights(groups: Array, counts: Array, rows: Array, spans: Array, weights: Array) -> None:
     for point in range(len(groups)):
-        members[unsigned(groups[point])] += 1
+        counts[unsigned(groups[point])] += 1
     start = 0
     for block in range(len(spans)):
         spans[block, 0] = spans[block, 1] = start
-        for group in range(block * BLOCK, min((block + 1) * BLOCK, len(members))):
-            start += members[unsigned(group)]
+        for group in range(block * BLOCK, min((block + 1) * BLOCK, len(counts))):
+            start += counts[unsigned(group)]
     for point in range(len(groups)):
-        home = unsigned(groups[point]) // unsigned(BLOCK)
-        entry = unsigned(spans[home, 1])
+        block_index = unsigned(groups[point]) // unsigned(BLOCK)
+        entry = unsigned(spans[block_index, 1])
         rows[entry] = point + (np.int64(groups[point]) << 32)
-        weights[entry] = np.float32(1) / np.float32(members[unsigned(groups[point])])
-        spans[home, 1] += 1
+        weights[entry] = np.float32(1) / np.float32(counts[unsigned(groups[point])])
+        spans[block_index, 1] += 1
 
 
 @kernel
-def _tabulate(pairs: np.ndarray, spans: np.ndarray, table: np.ndarray) -> None:
+def _corner_table(pairs: Array, spans: Array, table: Array) -> None:
     for block in range(len(spans)):
         for corner in range(CORNERS):
             for i in range(spans[block, corner, 0], spans[block, corner, 1]):
@@ -84,17 +78,17 @@ def _tabulate(pairs: np.ndarray, spans: np.ndarray, table: np.ndarray) -> None:
 
 
 @kernel
-def _weigh(
-    queue: np.ndarray,
-    worker: int,
-    table: np.ndarray,
-    cells: np.ndarray,
-    positions: np.ndarray,
+def _trilinear_weights(
+    queue: Array,
+    thread: int,
+    table: Array,
+    cells: Array,
+    positions: Array,
     per_stride: np.float32,
     normalise: bool,
-    rows: np.ndarray,
-    spans: np.ndarray,
-    weights: np.ndarray,
+    rows: Array,
+    spans: Array,
+    weights: Array,
 ) -> None:
     one = np.float32(1)
     for block in jobs_from(queue):
@@ -123,23 +117,13 @@ def _corner_weight(corner: int, x: np.float32, y: np.float32, z: np.float32) -> 
 
 @kernel
 def _maxima(
-    queue: np.ndarray,
-    worker: int,
-    features: np.ndarray,
-    rows: np.ndarray,
-    spans: np.ndarray,
-    seen: np.ndarray,
-    maxima: np.ndarray,
+    queue: Array, thread: int, features: Array, rows: Array, spans: Array, seen: Array, maxima: Array
 ) -> None:
     for block in jobs_from(queue):
         for entry in range(spans[block, 0], spans[block, 1]):
             source, target = rows[entry] & ROW_MASK, rows[entry] >> 32
             earlier, row = (maxima, target) if seen[target] else (features, source)
             for column in range(0, features.shape[1], LANES):
-                store(
-                    maxima,
-                    target,
-                    column,
-                    maximum(load(features, source, column), load(earlier, row, column)),
-                )
+                larger = maximum(load(features, source, column), load(earlier, row, column))
+                store(maxima, target, column, larger)
             seen[target] = True

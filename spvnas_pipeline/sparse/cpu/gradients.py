@@ -6,79 +6,64 @@ Sums over rows are split into one fixed part per thread, so that a run can be re
 import numpy as np
 
 from spvnas_pipeline.sparse.cpu.blends import Blend
-from spvnas_pipeline.sparse.cpu.hardware.packing import panel_edges
-from spvnas_pipeline.sparse.cpu.hardware.processor import LANES
-from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers, empty, jobs_from, kernel, zeros
-from spvnas_pipeline.sparse.cpu.hardware.tiles import correlate
-from spvnas_pipeline.sparse.cpu.hardware.vectors import (
-    add,
-    fma,
-    load,
-    maximum,
-    splat,
-    store,
-    times,
-    where_above,
-)
+from spvnas_pipeline.sparse.cpu.host.packing import panel_edges
+from spvnas_pipeline.sparse.cpu.host.processor import LANES
+from spvnas_pipeline.sparse.cpu.host.runtime import Array, Threads, empty, jobs_from, kernel, zeros
+from spvnas_pipeline.sparse.cpu.host.tiles import outer_products
+from spvnas_pipeline.sparse.cpu.host.vectors import add, fma, load, maximum, splat, store, times, where_above
 from spvnas_pipeline.sparse.cpu.maps import BLOCK, ROW_MASK, Pairs, block_count
 
-Array = np.ndarray
 PAIRS_AT_ONCE = 64
 """The rows of this many pairs stay in the level 1 cache while every tile of a weight gradient reads them."""
 ROWS_AT_ONCE = 56
+Gate = tuple[Array, Array, np.float32]
+"""(gradients, outputs, floor): ReLU lets a gradient through where its output is above the floor."""
 NO_ROWS = np.empty((0, 0), np.float32)
+_NO_GATE = NO_ROWS, NO_ROWS, np.float32(0)
 
 
-def kernel_gradient(workers: Workers, inputs: Array, channels: int, gradients: Array, pairs: Pairs) -> Array:
+def kernel_gradient(threads: Threads, inputs: Array, channels: int, gradients: Array, pairs: Pairs) -> Array:
     """Offsets x padded in x padded out, of which the first `channels` inputs are computed."""
-    width = gradients.shape[1]
-    parts = zeros((workers.threads, pairs.spans.shape[1], inputs.shape[1], width), np.float32)
-    workers.run(_correlate, len(parts), inputs, channels, gradients, *pairs[:2], panel_edges(width), parts)
+    width, edges = gradients.shape[1], panel_edges(gradients.shape[1])
+    parts = zeros((threads.count, pairs.spans.shape[1], inputs.shape[1], width), np.float32)
+    threads.run(_kernel_gradient, len(parts), inputs, channels, gradients, *pairs[:2], edges, parts)
     return parts.sum(0)
 
 
 def blend_gradient(gradients: Array, blend: Blend, count: int) -> Array:
     result = zeros((count, gradients.shape[1]), np.float32)
-    _spread(gradients, *blend[:3], result)
+    _blend_gradient(gradients, *blend[:3], result)
     return result
 
 
-def moments(
-    workers: Workers, x: Array, centre: Array, gate: tuple[Array, Array, float] | None = None
-) -> Array:
-    """Per channel, the sums of g and of g * (x - centre), in float64.
-
-    g is x - centre or, with a `gate` of (gradients, outputs, floor), the gradients that ReLU lets through.
-    """
-    gradients, outputs, floor = gate or (NO_ROWS, NO_ROWS, 0)
+def moments(threads: Threads, x: Array, centre: Array, gate: Gate = _NO_GATE) -> Array:
+    """Per channel, float64 sums of g and g * (x - centre). g is the gated gradient, or else x - centre."""
     parts = zeros((block_count(len(x)), 2, x.shape[1]), np.float32)
-    workers.run(_moments, len(parts), x, -centre[None], gradients, outputs, np.float32(floor), parts)
+    threads.run(_moments, len(parts), x, -centre[None], gate, parts)
     return parts.sum(0, np.float64)
 
 
-def affine(workers: Workers, x: Array, factors: Array, residual: Array, floor: float) -> Array:
+def affine(threads: Threads, x: Array, factors: Array, residual: Array, floor: float) -> Array:
     """max(x * factors[0] + factors[1] + residual, floor)"""
     result = empty(x.shape, np.float32)
-    workers.run(_affine, block_count(len(x)), x, factors, residual, np.float32(floor), result)
+    threads.run(_affine, block_count(len(x)), x, factors, residual, np.float32(floor), result)
     return result
 
 
 def affine_gradient(
-    workers: Workers, x: Array, factors: Array, gate: tuple[Array, Array, float], has_residual: bool
+    threads: Threads, x: Array, factors: Array, gate: Gate, has_residual: bool
 ) -> tuple[Array, Array]:
     """g * factors[0] + x * factors[1] + factors[2], and for a residual g itself: the gated gradients."""
     result = empty(x.shape, np.float32)
     gated = empty(x.shape, np.float32) if has_residual else NO_ROWS
-    workers.run(
-        _affine_gradient, block_count(len(x)), x, factors, *gate[:2], np.float32(gate[2]), result, gated
-    )
+    threads.run(_affine_gradient, block_count(len(x)), x, factors, gate, result, gated)
     return result, gated
 
 
 @kernel
-def _correlate(
+def _kernel_gradient(
     queue: Array,
-    worker: int,
+    thread: int,
     inputs: Array,
     channels: int,
     gradients: Array,
@@ -106,30 +91,22 @@ def _correlate(
                             begin,
                             min(begin + PAIRS_AT_ONCE, end),
                         )
-                        correlate((edges[panel + 1] - left) // LANES, operands)
+                        outer_products((edges[panel + 1] - left) // LANES, operands)
 
 
 @kernel
-def _spread(gradients: Array, rows: Array, spans: Array, shares: Array, result: Array) -> None:
+def _blend_gradient(gradients: Array, rows: Array, spans: Array, weights: Array, result: Array) -> None:
     for block in range(len(spans)):
         for entry in range(spans[block, 0], spans[block, 1]):
-            source, target, share = rows[entry] & ROW_MASK, rows[entry] >> 32, shares[entry]
+            source, target, weight = rows[entry] & ROW_MASK, rows[entry] >> 32, weights[entry]
             for column in range(0, result.shape[1], LANES):
-                total = fma(load(gradients, target, column), share, load(result, source, column))
+                total = fma(load(gradients, target, column), weight, load(result, source, column))
                 store(result, source, column, total)
 
 
 @kernel
-def _moments(
-    queue: Array,
-    worker: int,
-    x: Array,
-    shift: Array,
-    gradients: Array,
-    outputs: Array,
-    floor: float,
-    parts: Array,
-) -> None:
+def _moments(queue: Array, thread: int, x: Array, shift: Array, gate: Gate, parts: Array) -> None:
+    gradients, outputs, floor = gate
     for block in jobs_from(queue):
         sums = parts[block]
         for first in range(block * BLOCK, min((block + 1) * BLOCK, len(x)), ROWS_AT_ONCE):
@@ -146,7 +123,7 @@ def _moments(
 
 @kernel
 def _affine(
-    queue: Array, worker: int, x: Array, factors: Array, residual: Array, floor: float, result: Array
+    queue: Array, thread: int, x: Array, factors: Array, residual: Array, floor: float, result: Array
 ) -> None:
     for block in jobs_from(queue):
         for row in range(block * BLOCK, min((block + 1) * BLOCK, len(x))):
@@ -159,23 +136,14 @@ def _affine(
 
 @kernel
 def _affine_gradient(
-    queue: Array,
-    worker: int,
-    x: Array,
-    factors: Array,
-    gradients: Array,
-    outputs: Array,
-    floor: float,
-    result: Array,
-    gated: Array,
+    queue: Array, thread: int, x: Array, factors: Array, gate: Gate, result: Array, gated: Array
 ) -> None:
+    gradients, outputs, floor = gate
     for block in jobs_from(queue):
         for row in range(block * BLOCK, min((block + 1) * BLOCK, len(x))):
             for column in range(0, x.shape[1], LANES):
                 g = where_above(load(outputs, row, column), floor, load(gradients, row, column))
                 if len(gated):
                     store(gated, row, column, g)
-                through_statistics = fma(
-                    load(x, row, column), load(factors, 1, column), load(factors, 2, column)
-                )
-                store(result, row, column, add(times(g, load(factors, 0, column)), through_statistics))
+                via_statistics = fma(load(x, row, column), load(factors, 1, column), load(factors, 2, column))
+                store(result, row, column, add(times(g, load(factors, 0, column)), via_statistics))

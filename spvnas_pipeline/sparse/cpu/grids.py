@@ -1,30 +1,28 @@
-"""From positions to sorted, distinct keys, in linear time."""
+"""From positions to sorted, unique keys, in linear time."""
 
 import numpy as np
 
 from spvnas_pipeline.sparse.core.grid import AXIS_BITS, AXIS_MASK, AXIS_ZERO, stride_mask
-from spvnas_pipeline.sparse.cpu.hardware.runtime import empty, kernel
-
-unsigned = np.uint64  # An unsigned index spares Numba's test for counting from the end.
+from spvnas_pipeline.sparse.cpu.host.runtime import Array, empty, kernel, unsigned
 
 
-def position_keys(positions: np.ndarray, batch: np.ndarray) -> np.ndarray:
+def position_keys(positions: Array, batch: Array) -> Array:
     keys = empty((len(positions),), np.int64)
     _pack(positions, batch, keys)
     return keys
 
 
-def distinct(keys: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct keys at `stride` in order, the index of the first of each, and the row of every key."""
+def unique_keys(keys: Array, stride: int) -> tuple[Array, Array, Array]:
+    """The unique keys at `stride` in order, the index of the first of each, and the row of every key."""
     count = len(keys)
     sorted_keys, order = empty((2, count), np.int64), empty((2, count), np.int32)
     rows, buckets = empty((count,), np.int32), empty((AXIS_MASK + 2,), np.int32)
-    found = _distinct(keys, stride_mask(stride), sorted_keys, order, buckets, rows)
+    found = _unique(keys, stride_mask(stride), sorted_keys, order, buckets, rows)
     return sorted_keys[0, :found], order[0, :found], rows
 
 
 @kernel
-def _pack(positions: np.ndarray, batch: np.ndarray, keys: np.ndarray) -> None:
+def _pack(positions: Array, batch: Array, keys: Array) -> None:
     for point in range(len(keys)):
         key = np.int64(batch[point])
         for axis in range(3):
@@ -33,9 +31,7 @@ def _pack(positions: np.ndarray, batch: np.ndarray, keys: np.ndarray) -> None:
 
 
 @kernel
-def _distinct(
-    given: np.ndarray, mask: int, keys: np.ndarray, order: np.ndarray, buckets: np.ndarray, rows: np.ndarray
-) -> int:
+def _unique(given: Array, mask: int, keys: Array, order: Array, buckets: Array, rows: Array) -> int:
     """A stable counting sort by each axis in turn, between the two halves of `keys` and `order`."""
     count = len(given)
     in_order, previous = True, 0

@@ -7,16 +7,16 @@ import numpy as np
 from spvnas_pipeline.sparse.core.grid import Grid, kernel_spacing, kernel_steps
 from spvnas_pipeline.sparse.core.interface import Mapper
 from spvnas_pipeline.sparse.cpu.blends import Blend, mean_blend, trilinear_blend
-from spvnas_pipeline.sparse.cpu.grids import distinct, position_keys
-from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
+from spvnas_pipeline.sparse.cpu.grids import position_keys, unique_keys
+from spvnas_pipeline.sparse.cpu.host.runtime import Threads
 from spvnas_pipeline.sparse.cpu.maps import Pairs, find_pairs
 
 
 class KernelMap:
     """The pairs of a convolution and, once a gradient needs them, those of its transpose."""
 
-    def __init__(self, workers: Workers, source: Grid, target: Grid, size: int, spacing: int) -> None:
-        self._workers, self._source, self._target = workers, source, target
+    def __init__(self, threads: Threads, source: Grid, target: Grid, size: int, spacing: int) -> None:
+        self._workers, self._source, self._target = threads, source, target
         self._size, self._spacing = size, spacing
         self.is_symmetric = source is target and size % 2 == 1
         """Whether the transpose is this same map with the kernel's offsets in reverse order."""
@@ -27,14 +27,14 @@ class KernelMap:
         return self._find(self._target, self._source, -self._spacing)
 
     def _find(self, source: Grid, target: Grid, spacing: int) -> Pairs:
-        # Offsets along z are found in one go, unless other voxels can lie between them.
+        # Offsets along z are searched as one run, unless other voxels can lie between them.
         run = self._size if source.stride >= abs(spacing) else 1
         return find_pairs(self._workers, source.keys, target.keys, kernel_steps(self._size, spacing), run)
 
 
 class CpuMapper(Mapper[np.ndarray, KernelMap, Blend]):
-    def __init__(self, workers: Workers) -> None:
-        self.workers = workers
+    def __init__(self, threads: Threads) -> None:
+        self.threads = threads
 
     def voxelize(self, positions: np.ndarray, batch: np.ndarray, stride: int) -> tuple[Grid, np.ndarray]:
         return _grid(position_keys(positions, np.asarray(batch, np.int32)), stride)
@@ -43,7 +43,7 @@ class CpuMapper(Mapper[np.ndarray, KernelMap, Blend]):
         return _grid(grid.keys, 2 * grid.stride)
 
     def kernel_map(self, source: Grid, target: Grid, size: int, transposed: bool) -> KernelMap:
-        return KernelMap(self.workers, source, target, size, kernel_spacing(source, target, transposed))
+        return KernelMap(self.threads, source, target, size, kernel_spacing(source, target, transposed))
 
     def pooling(self, rows: np.ndarray, count: int) -> Blend:
         return mean_blend(np.asarray(rows, np.int32), count)
@@ -52,9 +52,9 @@ class CpuMapper(Mapper[np.ndarray, KernelMap, Blend]):
         self, grid: Grid, cells: Grid, rows: np.ndarray, positions: np.ndarray, normalise: bool
     ) -> Blend:
         corners = self.kernel_map(grid, cells, 2, False).pairs
-        return trilinear_blend(self.workers, corners, rows, positions, grid.stride, normalise)
+        return trilinear_blend(self.threads, corners, rows, positions, grid.stride, normalise)
 
 
 def _grid(keys: np.ndarray, stride: int) -> tuple[Grid, np.ndarray]:
-    voxel_keys, _, rows = distinct(keys, stride)
+    voxel_keys, _, rows = unique_keys(keys, stride)
     return Grid(voxel_keys, stride), rows

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spvnas_pipeline.sparse.cpu.grids import unsigned
-from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers, claim, empty, jobs_from, kernel
-from spvnas_pipeline.sparse.cpu.hardware.vectors import KEYS_AT_ONCE, count_below
+from spvnas_pipeline.sparse.cpu.host.runtime import Array, Threads, claim, empty, jobs_from, kernel, unsigned
+from spvnas_pipeline.sparse.cpu.host.vectors import KEYS_AT_ONCE, count_below
 
 BLOCK = 504
 """Target rows that a thread takes at a time: whole tiles, with sums that stay in the level 2 cache."""
@@ -15,9 +14,9 @@ ROW_MASK = (1 << 32) - 1
 
 
 class Pairs(NamedTuple):
-    rows: np.ndarray
+    rows: Array
     """The source row in the low 32 bits of each entry, and the target row in the high ones."""
-    spans: np.ndarray
+    spans: Array
     """Blocks x offsets x 2: where in `rows` each list begins and ends."""
     targets: int
 
@@ -36,45 +35,45 @@ def identity_pairs(count: int) -> Pairs:
 
 
 @cache
-def _diagonal(bits: int) -> np.ndarray:
+def _diagonal(bits: int) -> Array:
+    """The pairs (i, i) for every i of that many bits."""
     return np.arange(1 << bits, dtype=np.int64) * (ROW_MASK + 2)
 
 
-def find_pairs(
-    workers: Workers, source: np.ndarray, target: np.ndarray, steps: list[int], size: int
-) -> Pairs:
-    """Pair keys where source = target + step. Each `size` steps form a run along z, rising or falling."""
+def find_pairs(threads: Threads, source: Array, target: Array, steps: list[int], run_length: int) -> Pairs:
+    """Pair keys where source = target + step. The steps come in runs along z, all rising or all falling."""
     is_falling = steps[0] > steps[-1]
-    runs = np.array(steps[::-1] if is_falling else steps, np.int64).reshape(-1, size)
-    fenced = empty((len(source) + KEYS_AT_ONCE,), np.int64)
-    fenced[: len(source)], fenced[len(source) :] = source, np.iinfo(np.int64).max
+    runs = np.array(steps[::-1] if is_falling else steps, np.int64).reshape(-1, run_length)
+    # Keys above all others end the source, so that a search can read a whole vector anywhere.
+    padded = empty((len(source) + KEYS_AT_ONCE,), np.int64)
+    padded[: len(source)], padded[len(source) :] = source, np.iinfo(np.int64).max
     blocks = block_count(len(target))
     rows, spans = empty((len(target) * len(steps),), np.int64), np.empty((blocks, len(steps), 2), np.int64)
-    cursors = empty((workers.threads, BLOCK + 1, len(runs)), np.int64)
-    found = empty((workers.threads, BLOCK * len(steps)), np.int64)
-    workers.run(_merge, blocks, fenced, target, runs, cursors, found, np.zeros(1, np.int64), rows, spans)
+    cursors = empty((threads.count, BLOCK + 1, len(runs)), np.int64)
+    hits = empty((threads.count, BLOCK * len(steps)), np.int64)
+    threads.run(_merge, blocks, padded, target, runs, cursors, hits, np.zeros(1, np.int64), rows, spans)
     return Pairs(rows, spans[:, ::-1].copy() if is_falling else spans, len(target))
 
 
 @kernel
 def _merge(
-    queue: np.ndarray,
-    worker: int,
-    source: np.ndarray,
-    target: np.ndarray,
-    runs: np.ndarray,
-    all_cursors: np.ndarray,
-    all_found: np.ndarray,
-    used: np.ndarray,
-    rows: np.ndarray,
-    spans: np.ndarray,
+    queue: Array,
+    thread: int,
+    source: Array,
+    target: Array,
+    runs: Array,
+    all_cursors: Array,
+    all_hits: Array,
+    used: Array,
+    rows: Array,
+    spans: Array,
 ) -> None:
-    """Walk the sorted source keys once for each run, beside the sorted target keys. Hits cost no branch."""
-    cursors, found = all_cursors[worker], all_found[worker]
+    """Merge the sorted source keys with the sorted target keys, once a run. It never branches on a hit."""
+    cursors, hits = all_cursors[thread], all_hits[thread]
     for block in jobs_from(queue):
         first = block * BLOCK
         count = min(BLOCK, len(target) - first)
-        # Row r + 1 of `cursors` is where each run begins for target r. The runs' searches overlap in time.
+        # Row r + 1 of `cursors` is where each run begins for target r. The CPU overlaps the runs' searches.
         for run in range(len(runs)):
             low, high = 0, len(source) - KEYS_AT_ONCE
             while low < high:
@@ -99,14 +98,14 @@ def _merge(
                 for row in range(count):
                     position = cursors[unsigned(row + 1), run]
                     hit = source[unsigned(position)] == target[unsigned(first + row)] + step
-                    found[unsigned(length)] = position + ((first + row) << 32)
+                    hits[unsigned(length)] = position + ((first + row) << 32)
                     cursors[unsigned(row + 1), run] = position + hit
                     length += hit
                 spans[block, offset, 1] = length
 
         start = claim(used, length)
         for entry in range(length):
-            rows[unsigned(start + entry)] = found[entry]
+            rows[unsigned(start + entry)] = hits[entry]
         for offset in range(runs.size):
             spans[block, offset, 0] += start
             spans[block, offset, 1] += start

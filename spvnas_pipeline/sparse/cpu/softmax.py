@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from spvnas_pipeline.sparse.cpu.grids import unsigned
-from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers, empty, jobs_from, kernel
+from spvnas_pipeline.sparse.cpu.host.runtime import Array, Threads, empty, jobs_from, kernel, unsigned
 from spvnas_pipeline.sparse.cpu.maps import BLOCK, block_count
 
 SQUARINGS = 10
@@ -11,39 +10,32 @@ SQUARINGS = 10
 LOWEST_EXPONENT = np.float32(-30)
 
 
-def decide(
-    workers: Workers, logits: np.ndarray, labels: np.ndarray, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def top_class(threads: Threads, logits: Array, labels: Array, rows: Array) -> tuple[Array, Array]:
     """The label of the largest logit in each of `rows`, and its softmax. Row -1 gives zeros."""
     winners, confidence = empty((len(logits),), np.int32), empty((len(logits),), np.float32)
-    scratch = empty((workers.threads, len(labels) + 1, BLOCK), np.float32)
-    workers.run(_decide, block_count(len(logits)), np.ascontiguousarray(logits), scratch, winners, confidence)
+    scratch = empty((threads.count, len(labels) + 1, BLOCK), np.float32)
+    threads.run(
+        _top_class, block_count(len(logits)), np.ascontiguousarray(logits), scratch, winners, confidence
+    )
     results = np.zeros(len(rows), np.uint32), np.zeros(len(rows), np.float32)
-    _spread(rows, labels, winners, confidence, results)
+    _gather(rows, labels, winners, confidence, results)
     return results
 
 
 @kernel
-def _spread(
-    rows: np.ndarray, labels: np.ndarray, winners: np.ndarray, confidence: np.ndarray, results: tuple
-) -> None:
+def _gather(rows: Array, labels: Array, winners: Array, confidence: Array, results: tuple) -> None:
     for point in range(len(rows)):
         if rows[point] >= 0:
             results[0][point], results[1][point] = labels[winners[rows[point]]], confidence[rows[point]]
 
 
 @kernel
-def _decide(
-    queue: np.ndarray,
-    worker: int,
-    logits: np.ndarray,
-    scratch: np.ndarray,
-    winners: np.ndarray,
-    confidence: np.ndarray,
+def _top_class(
+    queue: Array, thread: int, logits: Array, scratch: Array, winners: Array, confidence: Array
 ) -> None:
     """Each block is transposed first, so that the loops run across points."""
     classes, one = scratch.shape[1] - 1, np.float32(1)
-    by_class, best = scratch[worker], scratch[worker, classes]
+    by_class, best = scratch[thread], scratch[thread, classes]
     for block in jobs_from(queue):
         first = block * BLOCK
         count = min(BLOCK, len(logits) - first)

@@ -61,7 +61,7 @@ class _Convolution(torch.autograd.Function):
         for_features, for_kernel, _ = ctx.needs_input_grad
         return (
             _convolve(gradients, kernel.mT.contiguous(), table.reversed) if for_features else None,
-            _correlate(features, gradients, table) if for_kernel else None,
+            _kernel_gradient(features, gradients, table) if for_kernel else None,
             None,
         )
 
@@ -86,13 +86,13 @@ def _convolve(features: Tensor, kernel: Tensor, table: SortedTable) -> Tensor:
     return result
 
 
-def _correlate(features: Tensor, gradients: Tensor, table: SortedTable) -> Tensor:
+def _kernel_gradient(features: Tensor, gradients: Tensor, table: SortedTable) -> Tensor:
     (offsets, count), depth, width = table.neighbours.shape, features.shape[1], gradients.shape[1]
     parts = min(count // ROWS_PER_PART + 1, MAX_PARTS)
     result, sizes = features.new_empty(offsets, parts, depth, width), tile(depth, width)
     grid = offsets * parts, cdiv(depth, sizes["DEPTH"]), cdiv(width, sizes["WIDTH"])
     with torch.cuda.device_of(features):
-        kernels.correlate[grid](
+        kernels.kernel_gradient[grid](
             features, gradients, table.neighbours, table.order, result, count, parts, depth, width, **sizes
         )
     return result.sum(1)

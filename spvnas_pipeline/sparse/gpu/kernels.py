@@ -49,7 +49,7 @@ def convolve(
 
 
 @triton.jit(do_not_specialize=["count", "parts"])
-def correlate(
+def kernel_gradient(
     features,
     gradients,
     neighbours,
@@ -78,8 +78,8 @@ def correlate(
             targets = tl.load(order + rows, present, 0).to(tl.int64)
             places = sources[None, :] * depth + channels[:, None]
             inputs = tl.load(features + places, present[None, :] & in_channels, 0.0)
-            slots = targets[:, None] * width + columns[None, :]
-            outputs = tl.load(gradients + slots, present[:, None] & in_columns, 0.0)
+            sites = targets[:, None] * width + columns[None, :]
+            outputs = tl.load(gradients + sites, present[:, None] & in_columns, 0.0)
             total = tl.dot(inputs, outputs, total, input_precision=PRECISION)
     cells = (tl.program_id(0).to(tl.int64) * depth + channels[:, None]) * width + columns[None, :]
     tl.store(result + cells, total, in_channels & in_columns)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import tau
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from spvnas_pipeline.models.inputs.preprocessing import MAX_REACH_M
 from spvnas_pipeline.training.class_map import IGNORED
 from spvnas_pipeline.training.settings import AugmentationSettings
 
-TURN_RAD = 2 * np.pi
 BEAM_RAD = np.radians(0.4)
 """The spacing of a 64-beam sensor. Scan files carry no beam number, so elevation stands in for it."""
 PASTE_RANGE_M = 35.0
@@ -19,8 +19,8 @@ ROOF_POINTS = 400
 
 
 @dataclass(frozen=True)
-class Source:
-    """A labelled scan, levelled and with a median intensity of 1, so that any two fit together."""
+class LevelledScan:
+    """A labelled scan, levelled and with a median intensity of 1, so that any two can be mixed."""
 
     points: np.ndarray
     labels: np.ndarray
@@ -28,7 +28,7 @@ class Source:
     beam: np.ndarray
 
     @classmethod
-    def from_scan(cls, points: np.ndarray, labels: np.ndarray) -> "Source":
+    def from_scan(cls, points: np.ndarray, labels: np.ndarray) -> "LevelledScan":
         """Misses and far outliers are left out."""
         distance_m = np.linalg.norm(points[:, :3].astype(np.float64), axis=1)
         measured = (distance_m > 0) & (distance_m < MAX_REACH_M)
@@ -39,12 +39,12 @@ class Source:
 
     def wedge(self, start_rad: float, width_rad: float) -> np.ndarray:
         """The rows between two azimuths."""
-        turns = (self.azimuth_rad - np.float32(start_rad)) / np.float32(TURN_RAD)
-        return np.flatnonzero(turns - np.floor(turns) <= width_rad / TURN_RAD)
+        revolutions = (self.azimuth_rad - np.float32(start_rad)) / np.float32(tau)
+        return np.flatnonzero(revolutions - np.floor(revolutions) <= width_rad / tau)
 
 
 def compose(
-    draw: Callable[[], Source],
+    draw: Callable[[], LevelledScan],
     objects: np.ndarray,
     car: int | None,
     settings: AugmentationSettings,
@@ -56,38 +56,38 @@ def compose(
     """
     view_rad = np.radians(settings.view_deg)
     count = rng.integers(min(2, settings.wedges), settings.wedges + 1)
-    first_rad = rng.uniform(0, TURN_RAD)
+    first_rad = rng.uniform(0, tau)
     edges_rad = first_rad + view_rad * np.append(0, rng.dirichlet(np.full(count, 4)).cumsum())
     parts = []
     for start_rad, width_rad in zip(edges_rad, np.diff(edges_rad), strict=False):
         # Wedges keep to the axis of travel, so that the road still runs through the scene.
-        source, turn_rad = draw(), rng.integers(2) * np.pi + rng.normal(0, 0.1)
+        source, yaw_rad = draw(), rng.integers(2) * np.pi + rng.normal(0, 0.1)
         mirror = rng.random() < 0.5
-        rows = source.wedge(turn_rad - start_rad - width_rad if mirror else start_rad - turn_rad, width_rad)
-        parts.append(_resensed(source, rows, turn_rad, mirror, settings, rng))
+        rows = source.wedge(yaw_rad - start_rad - width_rad if mirror else start_rad - yaw_rad, width_rad)
+        parts.append(_augment_wedge(source, rows, yaw_rad, mirror, settings, rng))
     for _ in range(settings.pastes):
-        source, start_rad = draw(), rng.uniform(0, TURN_RAD)
+        source, start_rad = draw(), rng.uniform(0, tau)
         rows = source.wedge(start_rad, view_rad / 2)
         rows = rows[np.isin(source.labels[rows], objects[rng.random(len(objects)) < 0.5])]
         rows = rows[np.hypot(source.points[rows, 0], source.points[rows, 1]) < PASTE_RANGE_M]
-        turn_rad = first_rad + rng.uniform(0, view_rad / 2) - start_rad
-        parts.append(_resensed(source, rows, turn_rad, False, settings, rng))
+        yaw_rad = first_rad + rng.uniform(0, view_rad / 2) - start_rad
+        parts.append(_augment_wedge(source, rows, yaw_rad, False, settings, rng))
     points, labels = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    points = _remounted(points, settings, rng)
+    points = _augment_scene(points, settings, rng)
     if car is not None and (labels != IGNORED).any() and rng.random() < settings.own_roof:
         return np.concatenate([points, _own_roof(rng)]), np.pad(labels, (0, ROOF_POINTS), constant_values=car)
     return points, labels
 
 
-def _resensed(
-    source: Source,
+def _augment_wedge(
+    source: LevelledScan,
     rows: np.ndarray,
-    turn_rad: float,
+    yaw_rad: float,
     mirror: bool,
     settings: AugmentationSettings,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Some rows of a scan, turned and stretched, with other beams, noise and reflectivities.
+    """Some rows of a scan, rotated and stretched, with other beams, noise and reflectivities.
 
     This varies by wedge and not by scene, so that batch normalisation always sees a mixture.
     """
@@ -99,7 +99,7 @@ def _resensed(
 
     stretch = np.exp(rng.uniform(-1, 1) * settings.stretch + rng.uniform(-1, 1, 3) * settings.stretch / 2)
     stretch[1] *= -1 if mirror else 1
-    points[:, :3] = points[:, :3] @ (_turn(turn_rad) * stretch).T.astype(np.float32)
+    points[:, :3] = points[:, :3] @ (_rotation(yaw_rad) * stretch).T.astype(np.float32)
     if rng.random() < 0.25:
         points[:, :3] += rng.uniform(0, 0.01) * rng.standard_normal((len(rows), 3), np.float32)
 
@@ -115,16 +115,18 @@ def _resensed(
     return points, labels
 
 
-def _remounted(points: np.ndarray, settings: AugmentationSettings, rng: np.random.Generator) -> np.ndarray:
+def _augment_scene(
+    points: np.ndarray, settings: AugmentationSettings, rng: np.random.Generator
+) -> np.ndarray:
     """The scene on rolling ground, from a sensor at another place, height and heading."""
     for _ in range(2):
         per_m = rng.normal(0, 0.06, 2).astype(np.float32)
-        phase = points[:, 0] * per_m[0] + points[:, 1] * per_m[1] + rng.uniform(0, TURN_RAD)
+        phase = points[:, 0] * per_m[0] + points[:, 1] * per_m[1] + rng.uniform(0, tau)
         points[:, 2] += rng.uniform(0, 0.25) * np.sin(phase)
     # A sensor far from the true one sees dense rings at a distance, as some 64- and 128-beam ones do.
     offset_m = 6.0 if rng.random() < settings.moved_sensor else 0.4
     sensor_m = np.array([*rng.normal(0, offset_m, 2), rng.uniform(0.5, 2.5)], np.float32)
-    points[:, :3] = (points[:, :3] - sensor_m) @ _turn(rng.uniform(0, TURN_RAD)).astype(np.float32)
+    points[:, :3] = (points[:, :3] - sensor_m) @ _rotation(rng.uniform(0, tau)).astype(np.float32)
     return points
 
 
@@ -136,6 +138,6 @@ def _own_roof(rng: np.random.Generator) -> np.ndarray:
     return points.astype(np.float32)
 
 
-def _turn(angle_rad: float) -> np.ndarray:
+def _rotation(angle_rad: float) -> np.ndarray:
     cos, sin = np.cos(angle_rad), np.sin(angle_rad)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])

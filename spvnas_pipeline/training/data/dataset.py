@@ -72,7 +72,7 @@ def training_scans(root: Path, settings: DataSettings) -> list[LabelledScan]:
     scans = [scan for scan in scans if scan.sequence not in settings.validation]
     if not scans:
         raise InputError(f"{root}: the training split is empty, since every sequence is in data.validation")
-    return checked(scans)
+    return _checked(scans)
 
 
 def validation_scans(root: Path, settings: DataSettings) -> list[LabelledScan]:
@@ -86,16 +86,16 @@ def select(scans: Sequence[LabelledScan], sequences: Sequence[str], split: str) 
         if name not in known:
             listed = ", ".join(known[:24]) + (", ..." if len(known) > 24 else "")
             raise InputError(f"{split} names {name!r}, which has no labelled scans; choose from: {listed}")
-    return checked([scan for scan in scans if scan.sequence in sequences])
+    return _checked([scan for scan in scans if scan.sequence in sequences])
 
 
-def checked(scans: list[LabelledScan]) -> list[LabelledScan]:
+def _checked(scans: list[LabelledScan]) -> list[LabelledScan]:
     for scan in scans:
         scan.check()
     return scans
 
 
-def evenly(scans: Sequence[LabelledScan], most: int) -> list[LabelledScan]:
+def evenly_spaced(scans: Sequence[LabelledScan], most: int) -> list[LabelledScan]:
     """At most `most` scans, spread over the whole list."""
     return [scans[i] for i in np.linspace(0, len(scans) - 1, min(most, len(scans))).round().astype(int)]
 
@@ -114,13 +114,15 @@ def _nuscenes(root: Path) -> Iterator[LabelledScan]:
     for index in sorted(root.glob("v1.0-*/lidarseg.json")):
         try:
             labels, sweeps, samples, scenes = (
-                {row["token"]: row for row in json.loads(index.with_stem(table).read_bytes())}
+                {record["token"]: record for record in json.loads(index.with_stem(table).read_bytes())}
                 for table in ("lidarseg", "sample_data", "sample", "scene")
             )
-            for row in labels.values():
-                sweep = sweeps[row["sample_data_token"]]
+            for record in labels.values():
+                sweep = sweeps[record["sample_data_token"]]
                 scene = scenes[samples[sweep["sample_token"]]["scene_token"]]["name"]
-                found[row["token"]] = LabelledScan(scene, root / sweep["filename"], root / row["filename"])
+                found[record["token"]] = LabelledScan(
+                    scene, root / sweep["filename"], root / record["filename"]
+                )
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{index.parent} does not hold valid nuScenes tables: {error!r}") from None
     return iter(found.values())

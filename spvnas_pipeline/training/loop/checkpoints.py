@@ -1,4 +1,4 @@
-"""Saved progress, which neither a kill nor a full disk can damage and no other run can pick up."""
+"""Checkpoints. They are replaced atomically, and refused by a run with other settings or data."""
 
 import hashlib
 import io
@@ -19,13 +19,12 @@ from spvnas_pipeline.training.settings import Recipe
 
 
 def identity_of(
-    recipe: Recipe, free: tuple[str, ...], class_map: ClassMap, scans: Sequence[LabelledScan]
+    recipe: Recipe, may_differ: tuple[str, ...], class_map: ClassMap, scans: Sequence[LabelledScan]
 ) -> dict[str, Any]:
-    """What a resumed run must share: the data, and the settings that start with none of `free`."""
+    """What a resumed run must share: the data, and all settings but those with a prefix in `may_differ`."""
     files = [(scan.sequence, scan.points_path.name, scan.points_path.stat().st_size) for scan in scans]
-    settings = {
-        name: value for name, value, _ in flatten(recipe) if not name.startswith((*free, "data.classes"))
-    }
+    skipped = (*may_differ, "data.classes")
+    settings = {name: value for name, value, _ in flatten(recipe) if not name.startswith(skipped)}
     return settings | {"the class map": _digest(class_map), "the list of scans": _digest(files)}
 
 
@@ -60,4 +59,5 @@ class Checkpoint:
 
 
 def _digest(value: object) -> str:
+    """Saved checkpoints hold this, so `ClassMap` must keep its name and its fields."""
     return hashlib.sha256(repr(value).encode()).hexdigest()[:12]

@@ -1,4 +1,4 @@
-"""Losses that keep thin and rare classes from drowning in road and vegetation."""
+"""Losses in which thin and rare classes count, although most points are road and vegetation."""
 
 import numpy as np
 import torch
@@ -26,8 +26,8 @@ def segmentation_loss(logits: torch.Tensor, labels: torch.Tensor, weights: torch
 def lovasz_loss(probabilities: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     """A convex extension of 1 - IoU, averaged over the classes present (Berman et al., CVPR 2018).
 
-    Points are made wrong one by one, worst first, and each one's error is weighted by the IoU that
-    this costs. `probabilities` is classes x N.
+    Errors are sorted, largest first, and each is weighted by the IoU that is lost when its point joins
+    those before it as wrong. `probabilities` is classes x N.
     """
     present = labels.bincount().nonzero()[:, 0]
     member = (labels == present[:, None]).float()

@@ -9,7 +9,7 @@ WARM_UP_STEPS = 50
 DECAY_SHARE = 0.5
 """The rate is constant until this last share of a run, so a run can be lengthened before then."""
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-"""Five rounds of this odd polynomial take every singular value to about 1 (Jordan et al., 2024)."""
+"""Five iterations of this odd polynomial take every singular value to about 1 (Jordan et al., 2024)."""
 
 
 class Optimiser:
@@ -17,6 +17,7 @@ class Optimiser:
 
     Muon steps along the momentum with its singular values set to 1, so rare directions learn as
     fast as common ones. Steps are scaled to the size of Adam's, and one rate serves both.
+    torch.optim.Muon is no substitute: it needs torch 2.9, and refuses our three-dimensional kernels.
     """
 
     def __init__(self, parameters: Iterable[torch.Tensor], weight_decay: float):
@@ -48,7 +49,7 @@ class Optimiser:
 
 
 def orthogonalise(matrix: torch.Tensor) -> torch.Tensor:
-    """`matrix` with its singular values near 1. The rounds run on its small Gram matrix."""
+    """`matrix` with its singular values near 1. The iterations run on its small Gram matrix."""
     if matrix.shape[0] < matrix.shape[1]:
         return orthogonalise(matrix.T).T
     a, b, c = NEWTON_SCHULZ

@@ -23,11 +23,11 @@ class Processes:
     count: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         """Whether this is the process that reports and writes files."""
         return self.rank == 0
 
-    def add_up(self, tensors: Sequence[torch.Tensor]) -> None:
+    def all_reduce(self, tensors: Sequence[torch.Tensor]) -> None:
         """Replace each tensor by its sum over all processes, in one exchange."""
         if self.count > 1:
             joined = torch.cat([tensor.flatten() for tensor in tensors])
@@ -35,8 +35,8 @@ class Processes:
             for tensor, total in zip(tensors, joined.split([t.numel() for t in tensors]), strict=True):
                 tensor.copy_(total.view_as(tensor))
 
-    def from_leader(self, value: T) -> T:
-        """The leader's `value`, since other machines may not see its files."""
+    def broadcast(self, value: T) -> T:
+        """The main process's `value`, since other machines may not see its files."""
         values = [value]
         if self.count > 1:
             distributed.broadcast_object_list(values)
@@ -44,7 +44,7 @@ class Processes:
 
 
 @contextmanager
-def joined_processes(machine: MachineSettings) -> Iterator[Processes]:
+def process_group(machine: MachineSettings) -> Iterator[Processes]:
     device = torch.device(_device_name(machine))
     if not distributed.is_available() or not distributed.is_torchelastic_launched():
         yield Processes(device)

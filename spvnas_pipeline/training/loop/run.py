@@ -15,10 +15,10 @@ from perception_io.settings.parameters import dump_settings
 from spvnas_pipeline.models.model_file import Model, save_model
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.training.class_map import read_class_map
-from spvnas_pipeline.training.data.dataset import evenly, training_scans, validation_scans
+from spvnas_pipeline.training.data.dataset import evenly_spaced, training_scans, validation_scans
 from spvnas_pipeline.training.data.scenes import Scenes
 from spvnas_pipeline.training.loop.checkpoints import Checkpoint, identity_of
-from spvnas_pipeline.training.loop.processes import joined_processes
+from spvnas_pipeline.training.loop.processes import process_group
 from spvnas_pipeline.training.loop.trainer import Trainer, recalibrated
 from spvnas_pipeline.training.scoring.evaluation import score
 from spvnas_pipeline.training.settings import NetworkSettings, Recipe
@@ -33,11 +33,11 @@ def train(root: Path, recipe: Recipe, out: Path) -> None:
     """Train, or go on from the checkpoint in `out`. Validation scores decide nothing."""
     class_map = read_class_map(recipe.data.classes)
     scans = training_scans(root, recipe.data)
-    watched = evenly(validation_scans(root, recipe.data), CURVE_SCANS)
+    validation = evenly_spaced(validation_scans(root, recipe.data), CURVE_SCANS)
     identity = identity_of(recipe, ("machine.", "supernet.", "search.", "training.steps"), class_map, scans)
     scenes = Scenes(scans, class_map, recipe)
 
-    with joined_processes(recipe.machine) as processes:
+    with process_group(recipe.machine) as processes:
         trainer = Trainer(scenes, recipe.network, processes)
 
         def model(calibration_scenes: int) -> Model:
@@ -46,38 +46,38 @@ def train(root: Path, recipe: Recipe, out: Path) -> None:
 
         def validate() -> float:
             segmenter = Segmenter(model(CURVE_SCENES), "fp32", processes.device.type)
-            confusion = score(segmenter, (scan.read(class_map) for scan in watched), class_map)
+            confusion = score(segmenter, (scan.read(class_map) for scan in validation), class_map)
             return confusion.means()["classes present"]
 
-        shapes = [recipe.network] * recipe.training.steps
-        fit(trainer, shapes, Checkpoint(out / "checkpoint.pt", identity), validate if watched else None)
-        if processes.leads:
+        configs = [recipe.network] * recipe.training.steps
+        fit(trainer, configs, Checkpoint(out / "checkpoint.pt", identity), validate if validation else None)
+        if processes.is_main:
             save_model(model(CALIBRATION_SCENES), out / "model.safetensors", half=True)
             log.info("wrote %s", out / "model.safetensors")
 
 
 def fit(
     trainer: Trainer,
-    shapes: list[NetworkSettings],
+    configs: list[NetworkSettings],
     checkpoint: Checkpoint,
     validate: Callable[[], float] | None = None,
 ) -> None:
     """Run `trainer` to its last step, with progress, checkpoints and curves."""
-    recipe, leads = trainer.scenes.recipe, trainer.processes.leads
+    recipe, is_main = trainer.scenes.recipe, trainer.processes.is_main
     curve: dict[int, float] = {}
-    if saved := trainer.processes.from_leader(checkpoint.load() if leads else None):
+    if saved := trainer.processes.broadcast(checkpoint.load() if is_main else None):
         trainer.load_state_dict(saved)
         curve = saved["curve"]
-    if leads:
-        log.info("%d scans, from step %d of %d", len(trainer.scenes.scans), trainer.step, len(shapes))
-    steps = trainer.run(shapes)
+    if is_main:
+        log.info("%d scans, from step %d of %d", len(trainer.scenes.scans), trainer.step, len(configs))
+    steps = trainer.run(configs)
     since_step, since_s = trainer.step, time.monotonic()
-    for step in progress(steps, "Training", len(shapes) - trainer.step) if leads else steps:
-        last = step == len(shapes)
-        if leads and validate and (last or step % recipe.machine.validation_steps == 0):
+    for step in progress(steps, "Training", len(configs) - trainer.step) if is_main else steps:
+        last = step == len(configs)
+        if is_main and validate and (last or step % recipe.machine.validation_steps == 0):
             curve[step] = validate()
             log.info("step %d: validation mIoU %.1f", step, curve[step])
-        if leads and (last or step % recipe.machine.checkpoint_steps == 0):
+        if is_main and (last or step % recipe.machine.checkpoint_steps == 0):
             checkpoint.save(trainer.state_dict() | {"curve": curve})
             _write_curves(trainer.losses, curve, recipe, checkpoint.path.parent)
             pace_s = (time.monotonic() - since_s) / (step - since_step)

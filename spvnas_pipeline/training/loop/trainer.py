@@ -16,7 +16,7 @@ from spvnas_pipeline.training.data.scenes import Scene, Scenes
 from spvnas_pipeline.training.loop.losses import class_weights, segmentation_loss
 from spvnas_pipeline.training.loop.optimiser import DECAY_SHARE, Optimiser, rate_factor
 from spvnas_pipeline.training.loop.processes import Processes
-from spvnas_pipeline.training.networks import architecture_of, model_of
+from spvnas_pipeline.training.networks import architecture_of, preprocessing_of
 from spvnas_pipeline.training.settings import NetworkSettings
 
 
@@ -25,13 +25,13 @@ class _Batches(Dataset):
     """One process's share of each step's scenes."""
 
     scenes: Scenes
-    shapes: list[NetworkSettings]
+    configs: list[NetworkSettings]
     processes: Processes
 
     def __getitem__(self, step: int) -> list[Scene]:
         batch = self.scenes.recipe.training.batch
         numbers = range(step * batch + self.processes.rank, (step + 1) * batch, self.processes.count)
-        return [self.scenes.scene(number, self.shapes[step]) for number in numbers]
+        return [self.scenes.scene(number, self.configs[step]) for number in numbers]
 
 
 class Trainer:
@@ -55,32 +55,31 @@ class Trainer:
         """The number of steps done."""
         return len(self.losses)
 
-    def run(self, shapes: list[NetworkSettings]) -> Iterator[int]:
-        """Do the remaining steps, each on its shape, and yield the count after each."""
+    def run(self, configs: list[NetworkSettings]) -> Iterator[int]:
+        """Do the remaining steps, each on its subnet in `configs`, and yield the count after each."""
         loader = DataLoader(
-            _Batches(self.scenes, shapes, self.processes),
+            _Batches(self.scenes, configs, self.processes),
             batch_size=None,
             sampler=range(self.step, self.settings.steps),
             num_workers=self.scenes.recipe.machine.loaders,
             collate_fn=list,
         )
         for batch in loader:
-            self.learn(batch, shapes[self.step])
+            self.learn(batch, configs[self.step])
             yield self.step
 
-    def learn(self, batch: list[Scene], shape: NetworkSettings) -> None:
+    def learn(self, batch: list[Scene], config: NetworkSettings) -> None:
         """One update of the weights."""
-        subnet, device = architecture_of(shape, self.scenes.class_map), self.processes.device
+        subnet, device = architecture_of(config, self.scenes.class_map), self.processes.device
         self.network.zero_grad()
         total = torch.zeros((), device=device)
         for scene in batch:
-            logits = self.network([scene.sample], subnet).index_select(
-                0, torch.from_numpy(scene.rows).to(device)
-            )
-            loss = segmentation_loss(logits, torch.from_numpy(scene.labels).to(device), self.class_weights)
+            rows, labels = (torch.from_numpy(array).to(device) for array in (scene.rows, scene.labels))
+            logits = self.network([scene.sample], subnet).index_select(0, rows)
+            loss = segmentation_loss(logits, labels, self.class_weights)
             (loss / self.settings.batch).backward()
             total += loss.detach() / self.settings.batch
-        self.processes.add_up([total, *(p.grad for p in self.parameters if p.grad is not None)])
+        self.processes.all_reduce([total, *(p.grad for p in self.parameters if p.grad is not None)])
         if not math.isfinite(total):
             raise InputError(f"training diverged at step {self.step}; lower training.rate")
         self.optimiser.step(self.settings.rate * rate_factor(self.step, self.settings.steps))
@@ -119,11 +118,11 @@ class Trainer:
         self.optimiser.load_state_dict(state["optimiser"])
         self.averages = [average.to(self.processes.device) for average in state["averages"]]
 
-    def model(self, shape: NetworkSettings) -> Model:
-        """The subnet `shape` as a model of its own, still to be `recalibrated`."""
-        class_map = self.scenes.class_map
-        weights = self.network.weights(architecture_of(shape, class_map))
-        return model_of(shape, class_map, weights, self.settings.notice)
+    def model(self, config: NetworkSettings) -> Model:
+        """The subnet `config` as a model of its own, still to be `recalibrated`."""
+        subnet, classes = architecture_of(config, self.scenes.class_map), self.scenes.class_map.for_model()
+        weights = self.network.weights(subnet)
+        return Model(subnet, preprocessing_of(config), classes, weights, self.settings.notice)
 
 
 @torch.no_grad()

@@ -37,9 +37,9 @@ def test_a_limit_that_only_the_smallest_meets_ends_with_it():
 
 
 def test_depth_shrinks_progressively_while_the_rest_varies_from_the_start():
-    shapes = SPACE.schedule(400, seed=0)
-    early, late = shapes[:80], shapes[200:]
-    assert {shape.depths for shape in early} == {(2,) * 8}
-    assert 1.45 < np.mean([shape.depths for shape in late]) < 1.55
-    assert {shape.voxel_m for shape in early} == set(SupernetSettings().voxels_m)
-    assert {shape.widths[4] for shape in early} == {32, 48, 64, 80, 96}
+    configs = SPACE.schedule(400, seed=0)
+    early, late = configs[:80], configs[200:]
+    assert {config.depths for config in early} == {(2,) * 8}
+    assert 1.45 < np.mean([config.depths for config in late]) < 1.55
+    assert {config.voxel_m for config in early} == set(SupernetSettings().voxels_m)
+    assert {config.widths[4] for config in early} == {32, 48, 64, 80, 96}

@@ -35,11 +35,11 @@ def test_an_exported_subnet_equals_the_same_subnet_inside_the_supernet(streets, 
     recipe = tiny("training.rate=0.5")
     space = Space(recipe.supernet)
     scenes = Scenes(training_scans(streets, recipe.data), KITTI, recipe)
-    trainer = Trainer(scenes, space.shape(space.largest), Processes(torch.device("cpu")))
+    trainer = Trainer(scenes, space.decode(space.largest), Processes(torch.device("cpu")))
     list(trainer.run(space.schedule(6, seed=0)))
-    shape, points = space.shape(space.draw(np.random.default_rng(0))), street(9)[0]
-    (calibration,) = scenes.samples(1, shape)
-    model = recalibrated(trainer.model(shape), [calibration], "cpu")
+    config, points = space.decode(space.draw(np.random.default_rng(0))), street(9)[0]
+    (calibration,) = scenes.samples(1, config)
+    model = recalibrated(trainer.model(config), [calibration], "cpu")
     save_model(model, tmp_path / "subnet.safetensors")
 
     sample = prepare(points, model.preprocessing)
@@ -89,13 +89,13 @@ def test_a_latency_limit_is_measured_and_a_hopeless_one_is_refused_at_once(stree
 
 
 def test_the_supernet_never_learns_from_the_scans_that_score_it(streets, tiny):
-    learnt, held_out = run.split(training_scans(streets, tiny().data), (), streets)
-    assert ([scan.sequence for scan in learnt], [scan.sequence for scan in held_out]) == (
+    train_scans, held_out = run.split(training_scans(streets, tiny().data), (), streets)
+    assert ([scan.sequence for scan in train_scans], [scan.sequence for scan in held_out]) == (
         ["00", "01"],
         ["02"],
     )
     with pytest.raises(InputError, match="names '08'"):
-        run.split(learnt, ("08",), streets)
+        run.split(train_scans, ("08",), streets)
 
 
 @pytest.mark.parametrize("workers", ["processes", "ray"])

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from spvnas_pipeline.sparse.core.grid import MAX_BATCH, MAX_COORDINATE, pack, stride_mask, unpack
 from spvnas_pipeline.sparse.core.reference import ReferenceEngine
 from spvnas_pipeline.sparse.core.voxels import Points
-from spvnas_pipeline.sparse.cpu.grids import distinct
-from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
+from spvnas_pipeline.sparse.cpu.grids import unique_keys
+from spvnas_pipeline.sparse.cpu.host.runtime import Threads
 from spvnas_pipeline.sparse.cpu.mapper import CpuMapper
 from spvnas_pipeline.sparse.cpu.maps import ROW_MASK
 
@@ -37,7 +37,7 @@ def test_distinct_keys_equal_numpy_unique(cloud, stride):
     keys = pack(cloud[1].astype(np.int64), *cells)
     np.testing.assert_array_equal(unpack(keys), [cloud[1], *cells])
     for ours, expected in zip(
-        distinct(keys, stride), np.unique(keys & stride_mask(stride), True, True), strict=True
+        unique_keys(keys, stride), np.unique(keys & stride_mask(stride), True, True), strict=True
     ):
         np.testing.assert_array_equal(ours, expected)
 
@@ -46,7 +46,7 @@ def test_distinct_keys_equal_numpy_unique(cloud, stride):
     clouds(), st.sampled_from([(1, 1, 3), (2, 2, 3), (1, 2, 2), (2, 1, 2), (1, 4, 3), (4, 2, 3), (1, 1, 4)])
 )
 def test_neighbour_maps_equal_the_reference(cloud, strides_and_size):
-    ours = Points(CpuMapper(Workers(3)), *cloud).kernel_map(*strides_and_size)
+    ours = Points(CpuMapper(Threads(3)), *cloud).kernel_map(*strides_and_size)
     expected = Points(ReferenceEngine(), *map(torch.from_numpy, cloud)).kernel_map(*strides_and_size)
     table = as_table(ours.pairs)
     np.testing.assert_array_equal(table, expected.rows)

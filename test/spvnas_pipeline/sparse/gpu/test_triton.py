@@ -20,7 +20,7 @@ def test_values_gradients_and_self_test_match_the_reference(device):
 
 
 @pytest.mark.parametrize("channels", [4, 128])
-@pytest.mark.parametrize("name", ["convolve", "correlate"])
+@pytest.mark.parametrize("name", ["convolve", "kernel_gradient"])
 def test_kernels_compile_for_sm_90_and_use_tensor_cores(name, channels, tmp_path, monkeypatch):
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource

@@ -3,7 +3,7 @@ import pytest
 
 from perception_io.errors import InputError
 from spvnas_pipeline.training.class_map import read_class_map
-from spvnas_pipeline.training.data.augmentation import Source, compose
+from spvnas_pipeline.training.data.augmentation import LevelledScan, compose
 from spvnas_pipeline.training.data.dataset import training_scans
 from spvnas_pipeline.training.data.scenes import Scenes
 from spvnas_pipeline.training.settings import AugmentationSettings
@@ -13,7 +13,7 @@ KITTI = read_class_map("semantickitti")
 
 def composed(street, seed, **settings):
     """A scene from scans whose labels are their own number."""
-    sources = (Source.from_scan(street(n)[0], np.full(3000, n, np.uint8)) for n in range(99))
+    sources = (LevelledScan.from_scan(street(n)[0], np.full(3000, n, np.uint8)) for n in range(99))
     recipe = AugmentationSettings(
         **{"pastes": 0, "own_roof": 0, "dropped_beams": 0, "no_intensity": 0} | settings
     )

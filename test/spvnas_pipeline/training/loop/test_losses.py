@@ -4,7 +4,6 @@ import torch
 from torch.nn import functional
 
 from spvnas_pipeline.training.loop.losses import class_weights, lovasz_loss, segmentation_loss
-from spvnas_pipeline.training.loop.optimiser import orthogonalise
 
 
 def test_lovasz_is_one_minus_iou_for_hard_predictions():
@@ -23,11 +22,3 @@ def test_the_gradient_matches_finite_differences():
 def test_rare_classes_weigh_more_but_not_without_bound():
     common, rare, absent = class_weights(np.array([0.9, 0.1, 0]), 0.5)
     assert rare / common == pytest.approx(3) and rare < absent < 15
-
-
-@pytest.mark.parametrize("shape", [(200, 16), (16, 40)])
-def test_orthogonalising_keeps_directions_and_evens_out_their_sizes(shape):
-    u, _, v = torch.linalg.svd(torch.randn(shape, generator=torch.Generator().manual_seed(0)), False)
-    core = u.T @ orthogonalise(u * torch.logspace(0, -2, 16) @ v) @ v.T
-    torch.testing.assert_close(core, core.diag().diag(), atol=1e-3, rtol=0)
-    assert ((core.diag() > 0.6) & (core.diag() < 1.25)).all()

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from llvmlite import binding, ir
 
-from spvnas_pipeline.sparse.cpu.hardware.packing import pack_kernel
-from spvnas_pipeline.sparse.cpu.hardware.processor import FORMATS, HOST, Target
-from spvnas_pipeline.sparse.cpu.hardware.runtime import Workers
-from spvnas_pipeline.sparse.cpu.hardware.tiles import Tile, tile_function
-from spvnas_pipeline.sparse.cpu.hardware.vectors import F32, I64
-from spvnas_pipeline.sparse.cpu.layer import Rows, run_layer
+from spvnas_pipeline.sparse.cpu.host.packing import pack_kernel
+from spvnas_pipeline.sparse.cpu.host.processor import FORMATS, HOST, Processor
+from spvnas_pipeline.sparse.cpu.host.runtime import Threads
+from spvnas_pipeline.sparse.cpu.host.tiles import Tile, tile_function
+from spvnas_pipeline.sparse.cpu.host.vectors import F32, I64
+from spvnas_pipeline.sparse.cpu.layer import Activations, run_layer
 from spvnas_pipeline.sparse.cpu.maps import identity_pairs
 
 X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
@@ -23,9 +23,9 @@ def compiled(triple, features, precision):
     """The widest tile's optimised module, its target machine and its name."""
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    target, module = Target(frozenset(features)), ir.Module()
+    processor, module = Processor(frozenset(features)), ir.Module()
     name = tile_function(
-        module, target, precision, target.tile_vectors, Tile.multiply, MULTIPLY_ARGUMENTS
+        module, processor, precision, processor.tile_vectors, Tile.multiply, MULTIPLY_ARGUMENTS
     ).name
     machine = binding.Target.from_triple(triple).create_target_machine(
         features=",".join(f"+{f}" for f in features)
@@ -53,8 +53,8 @@ def compiled(triple, features, precision):
 )
 def test_each_processor_gets_a_full_tile_of_its_vector_instruction(triple, features, precision, instruction):
     module, machine, _ = compiled(triple, features, precision)
-    target = Target(frozenset(features))
-    tile = target.tile_vectors * target.tile_rows(target.tile_vectors)
+    processor = Processor(frozenset(features))
+    tile = processor.tile_vectors * processor.tile_rows(processor.tile_vectors)
     assert len(re.findall(instruction, machine.emit_assembly(module))) >= tile
 
 
@@ -66,8 +66,8 @@ def test_tiles_for_lesser_processors_compute_the_product(features, precision):
     module, machine, name = compiled(binding.get_process_triple(), features, precision)
     jit = binding.create_mcjit_compiler(module, machine)
     multiply = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 11)(jit.get_function_address(name))
-    form, target, random = FORMATS[precision], Target(frozenset(features)), np.random.default_rng(0)
-    width = target.tile_vectors * target.lanes
+    form, processor, random = FORMATS[precision], Processor(frozenset(features)), np.random.default_rng(0)
+    width = processor.tile_vectors * processor.lanes
     x, w = (
         random.integers(0, 256, (13, 8)).astype(np.float32),
         random.integers(-127, 128, (8, width)).astype(np.float32),
@@ -85,7 +85,9 @@ def test_tiles_for_lesser_processors_compute_the_product(features, precision):
 
 
 def test_the_largest_int16_sums_do_not_overflow():
-    inputs = Rows(np.full((3, 4096), FORMATS["int16"].activation_limit, np.int16), np.ones(3, np.float32))
+    inputs = Activations(
+        np.full((3, 4096), FORMATS["int16"].activation_limit, np.int16), np.ones(3, np.float32)
+    )
     term = inputs, pack_kernel(np.ones((1, 4096, 16), np.float32), "int16"), identity_pairs(3)
-    result = run_layer(Workers(1), np.zeros(16, np.float32), [term])
+    result = run_layer(Threads(1), np.zeros(16, np.float32), [term])
     np.testing.assert_allclose(result.values, 4096 * 4095, rtol=1e-2)

@@ -11,8 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from spvnas_pipeline.sparse.cpu.hardware.processor import LANES
-from spvnas_pipeline.sparse.cpu.hardware.runtime import intrinsic
+from spvnas_pipeline.sparse.cpu.host.processor import LANES
+from spvnas_pipeline.sparse.cpu.host.runtime import intrinsic
 
 F32, I16, I32, I64 = ir.FloatType(), ir.IntType(16), ir.IntType(32), ir.IntType(64)
 FLOATS, WORDS = ir.VectorType(F32, LANES), ir.VectorType(I32, LANES)
@@ -154,9 +154,8 @@ def count_below(_: Any, keys: Any, start: Any, limit: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(keys)(context, builder, arguments[0]).data
-        window = builder.load(
-            vector_at(builder, data, arguments[1], ir.VectorType(I64, KEYS_AT_ONCE)), align=8
-        )
+        address = vector_at(builder, data, arguments[1], ir.VectorType(I64, KEYS_AT_ONCE))
+        window = builder.load(address, align=8)
         below = builder.icmp_signed("<", window, broadcast(builder, arguments[2], KEYS_AT_ONCE))
         return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(KEYS_AT_ONCE)), I64))
 

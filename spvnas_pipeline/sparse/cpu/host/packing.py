@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spvnas_pipeline.sparse.cpu.hardware.processor import FORMATS, HOST, LANES, padded
-from spvnas_pipeline.sparse.cpu.hardware.runtime import empty
+from spvnas_pipeline.sparse.cpu.host.processor import FORMATS, HOST, LANES, padded
+from spvnas_pipeline.sparse.cpu.host.runtime import empty
 
 
 class Packed(NamedTuple):

@@ -14,11 +14,14 @@ import numpy as np
 from numba import types
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, register_model
+from numpy.typing import DTypeLike
 
 from perception_io import jit
 
 intrinsic: Any = numba.extending.intrinsic  # Its stub does not know that callers omit the first argument.
 
+Array = np.ndarray
+unsigned = np.uint64  # Numba skips its test for a negative index when the index is unsigned.
 CACHE_LINE = 64
 _free_buffers: dict[int, list[memoryview]] = defaultdict(list)
 
@@ -54,35 +57,33 @@ def jobs_from(_: Any, queue: Any) -> Any:
 @lower_builtin("iternext", Jobs)
 @iternext_impl(RefType.UNTRACKED)
 def _next_job(context: Any, builder: Any, signature: Any, arguments: Any, result: Any) -> None:
-    queue, one = (
-        context.make_array(_QUEUE)(context, builder, arguments[0]).data,
-        context.get_constant(types.int64, 1),
-    )
+    queue = context.make_array(_QUEUE)(context, builder, arguments[0]).data
+    one = context.get_constant(types.int64, 1)
     job = builder.atomic_rmw("add", queue, one, "monotonic")
     result.set_valid(builder.icmp_signed("<", job, builder.load(builder.gep(queue, [one]))))
     result.yield_(job)
 
 
-class Workers:
+class Threads:
     """Threads that sleep between kernels and never spin, so that they can run beside real-time work."""
 
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
+    def __init__(self, count: int) -> None:
+        self.count = count
 
-    def run(self, function: Callable, jobs: int, *arguments: Any) -> None:
-        """Call `function(queue, worker, *arguments)` on each thread, which takes `jobs_from(queue)`.
+    def run(self, function: Callable, jobs: int, *arguments: object) -> None:
+        """Call `function(queue, thread, *arguments)` on each thread, which takes `jobs_from(queue)`.
 
         A thread that is slow to get a core simply takes fewer jobs, or none.
         """
         queue = np.array([0, jobs], np.int64)
-        helpers = [
-            _pool(os.getpid(), self.threads - 1).submit(function, queue, worker, *arguments)
-            for worker in range(1, min(self.threads, jobs))
+        futures = [
+            _pool(os.getpid(), self.count - 1).submit(function, queue, thread, *arguments)
+            for thread in range(1, min(self.count, jobs))
         ]
         function(queue, 0, *arguments)
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for future in futures:
+            if not future.cancel():
+                future.result()
 
 
 @cache
@@ -91,12 +92,12 @@ def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "sparse")
 
 
-def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """An aligned array whose memory is reused once it is dropped: fresh pages cost more than most layers."""
+def empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """An aligned array from recycled memory: page faults on fresh memory cost more than most layers do."""
     count = prod(shape)
     size_class = max(count * np.dtype(dtype).itemsize, CACHE_LINE).bit_length()
     try:
-        # Scans vary in size, so a buffer of the next class serves before a fresh one is taken.
+        # Scans vary in size, so a free buffer of the next size class is preferred to a new one.
         memory = (_free_buffers[size_class] or _free_buffers[size_class + 1]).pop()
     except IndexError:
         fresh = np.empty((1 << size_class) + CACHE_LINE, np.uint8)
@@ -106,7 +107,7 @@ def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return flat.reshape(shape)
 
 
-def zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     array = empty(shape, dtype)
     array.fill(0)
     return array

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spvnas_pipeline import Segmenter
-from spvnas_pipeline.sparse.cpu.hardware.runtime import empty
+from spvnas_pipeline.sparse.cpu.host.runtime import empty
 
 
 def test_memory_is_reused_only_after_its_last_view_is_gone():

@@ -1,4 +1,4 @@
-"""What the kernel generator needs to know about a processor, and the number formats it serves."""
+"""What the kernel generator needs to know about a processor, and the number formats of its kernels."""
 
 from dataclasses import dataclass
 
@@ -31,7 +31,7 @@ PRECISION_OF = {np.dtype(form.activation).name: name for name, form in FORMATS.i
 
 
 @dataclass(frozen=True)
-class Target:
+class Processor:
     """A processor, as its set of LLVM feature names."""
 
     features: frozenset[str]
@@ -73,20 +73,20 @@ class Target:
             ("int16", vnni, f"llvm.x86.avx512.vpdpwssd.{bits}"),
             ("int8", vnni, f"llvm.x86.avx512.vpdpbusd.{bits}"),
         ]
-        return next((name for served, present, name in choices if present and served == precision), None)
+        return next((name for form, present, name in choices if present and form == precision), None)
 
 
-def _host() -> Target:
+def _host() -> Processor:
     """The processor that Numba compiles for, which `NUMBA_CPU_FEATURES` can restrict."""
     restricted = vars(config)["CPU_FEATURES"]
     listed = codegen.get_host_cpu_features() if restricted is None else restricted
-    return Target(frozenset(name[1:] for name in listed.split(",") if name.startswith("+")))
+    return Processor(frozenset(name[1:] for name in listed.split(",") if name.startswith("+")))
 
 
 HOST = _host()
 LANES = HOST.lanes
 CHANNEL_STEP = max(LANES, 8)
-"""Rows are padded to a multiple of this, so that no kernel handles part of a vector or of a tile."""
+"""Activations are padded to a multiple of this, so that no kernel handles part of a vector or of a tile."""
 
 
 def padded(channels: int) -> int:

@@ -2,7 +2,7 @@
 
 A tile keeps a few rows by a few vectors of sums in registers. Inputs are broadcast straight from their
 rows, so nothing is gathered into a buffer. The tile's shape and its multiply instruction follow from the
-`Target`, and the rest is portable LLVM IR.
+`Processor`, and the rest is portable LLVM IR.
 """
 
 from collections.abc import Callable
@@ -13,9 +13,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from spvnas_pipeline.sparse.cpu.hardware.processor import FORMATS, HOST, PRECISION_OF, Target
-from spvnas_pipeline.sparse.cpu.hardware.runtime import intrinsic
-from spvnas_pipeline.sparse.cpu.hardware.vectors import (
+from spvnas_pipeline.sparse.cpu.host.processor import FORMATS, HOST, PRECISION_OF, Processor
+from spvnas_pipeline.sparse.cpu.host.runtime import intrinsic
+from spvnas_pipeline.sparse.cpu.host.vectors import (
     F32,
     I16,
     I32,
@@ -28,18 +28,19 @@ from spvnas_pipeline.sparse.cpu.hardware.vectors import (
 
 
 class Tile:
-    """Emits tiles that are `vectors` wide. Pointers address, and strides count, 32-bit words."""
+    """Emits tiles that are `vectors` wide. Pointers and strides are in 32-bit words."""
 
-    def __init__(self, builder: Any, target: Target, precision: str, vectors: int) -> None:
-        self.builder, self.target, self.precision, self.vectors = builder, target, precision, vectors
-        self.floats, self.words = ir.VectorType(F32, target.lanes), ir.VectorType(I32, target.lanes)
+    def __init__(self, builder: Any, processor: Processor, precision: str, vectors: int) -> None:
+        self.builder, self.processor = builder, processor
+        self.precision, self.vectors, self.lanes = precision, vectors, processor.lanes
+        self.floats, self.words = ir.VectorType(F32, self.lanes), ir.VectorType(I32, self.lanes)
         self.is_integer = FORMATS[precision].activation_limit > 0
 
     def multiply(self, *operands: Any) -> None:
         """sums[target] += inputs[source] @ weights for each pair, in whole tiles and then a half one."""
         builder = self.builder
         *arrays, begin, end = operands
-        rows = self.target.tile_rows(self.vectors)
+        rows = self.processor.tile_rows(self.vectors)
         half = rows // 2
         position = cgutils.alloca_once_value(builder, begin)
         with cgutils.for_range_slice(builder, begin, builder.sub(end, I64(half)), I64(rows)) as (first, _):
@@ -66,24 +67,23 @@ class Tile:
             for r, v in cells
         }
         with cgutils.for_range(builder, depth) as loop:
-            panel = self._row(weights, loop.index, I64(self.vectors * self.target.lanes))
+            panel = self._row(weights, loop.index, I64(self.vectors * self.lanes))
             self._accumulate(totals, [builder.gep(row, [loop.index]) for row in input_rows], panel)
         results = {cell: builder.load(total) for cell, total in totals.items()}
         if self.is_integer:
             row_scales = [self._broadcast(builder.gep(input_scales, [source])) for source in sources]
             for r, v in cells:
-                scaled = builder.fmul(
-                    builder.sitofp(results[r, v], self.floats), self._load(weight_scales, v)
-                )
+                total = builder.sitofp(results[r, v], self.floats)
+                scaled = builder.fmul(total, self._load(weight_scales, v))
                 results[r, v] = multiply_add(builder, scaled, row_scales[r], self._load(sum_rows[r], v))
         for r, v in cells:
             builder.store(results[r, v], self._address(sum_rows[r], v), align=4)
 
-    def correlate(self, *operands: Any) -> None:
-        """sums += inputs[source].T @ gradients[target] over the pairs: the weights' gradient."""
+    def outer_products(self, *operands: Any) -> None:
+        """sums += inputs[source].T @ gradients[target] over the pairs, which is a kernel's gradient."""
         sums, stride, inputs, input_stride, gradients, depth, pairs, begin, end = operands
         builder = self.builder
-        rows = 8 if self.target.tile_rows(self.vectors) == 8 else 4  # Both divide the padded channels.
+        rows = 8 if self.processor.tile_rows(self.vectors) == 8 else 4  # Both divide the padded channels.
         with cgutils.for_range_slice(builder, I64(0), depth, I64(rows)) as (channel, _):
             sum_rows = [self._row(sums, builder.add(channel, I64(r)), stride) for r in range(rows)]
             totals = {
@@ -112,10 +112,10 @@ class Tile:
         if self.precision == "fp32":
             return multiply_add(builder, activations, weights, total)
         operands = [builder.bitcast(operand, self.words) for operand in (activations, weights)]
-        if instruction := self.target.dot_instruction(self.precision):
+        if instruction := self.processor.dot_instruction(self.precision):
             return call(builder, instruction, total.type, total, *operands)
-        if self.precision == "int16" and (instruction := self.target.pair_product_instruction):
-            halves = [builder.bitcast(x, ir.VectorType(I16, 2 * self.target.lanes)) for x in operands]
+        if self.precision == "int16" and (instruction := self.processor.pair_product_instruction):
+            halves = [builder.bitcast(x, ir.VectorType(I16, 2 * self.lanes)) for x in operands]
             return builder.add(total, call(builder, instruction, self.words, *halves))
         bits = 32 // FORMATS[self.precision].per_word
         for part in range(0, 32, bits):
@@ -124,9 +124,8 @@ class Tile:
             if self.is_integer:
                 total = builder.add(total, builder.mul(builder.lshr(a, low), builder.ashr(w, low)))
             else:
-                a, w = (
-                    builder.bitcast(builder.and_(x, self._constant(-1 << 16)), self.floats) for x in (a, w)
-                )
+                upper_half = self._constant(-1 << 16)
+                a, w = (builder.bitcast(builder.and_(x, upper_half), self.floats) for x in (a, w))
                 total = multiply_add(builder, a, w, total)
         return total
 
@@ -138,27 +137,27 @@ class Tile:
         return self.builder.gep(matrix, [self.builder.mul(row, stride)])
 
     def _address(self, row: Any, vector: int) -> Any:
-        return vector_at(self.builder, row, I64(vector * self.target.lanes), self.floats)
+        return vector_at(self.builder, row, I64(vector * self.lanes), self.floats)
 
     def _load(self, row: Any, vector: int) -> Any:
         return self.builder.load(self._address(row, vector), align=4)
 
     def _broadcast(self, pointer: Any) -> Any:
-        return broadcast(self.builder, self.builder.load(pointer), self.target.lanes)
+        return broadcast(self.builder, self.builder.load(pointer), self.lanes)
 
     def _constant(self, value: int) -> Any:
-        return self.words([value] * self.target.lanes)
+        return self.words([value] * self.lanes)
 
 
 def tile_function(
-    module: Any, target: Target, precision: str, vectors: int, emit: Callable, kinds: list
+    module: Any, processor: Processor, precision: str, vectors: int, emit: Callable, kinds: list
 ) -> Any:
     """Add to `module` a function with arguments of `kinds`, whose body is `emit`, a method of `Tile`."""
     name = module.get_unique_name(f"{emit.__name__}_{precision}_{vectors}")
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), kinds), name)
     function.attributes.add("noinline")  # The tile needs every register to itself.
     builder = ir.IRBuilder(function.append_basic_block())
-    emit(Tile(builder, target, precision, vectors), *function.args)
+    emit(Tile(builder, processor, precision, vectors), *function.args)
     builder.ret_void()
     return function
 
@@ -190,5 +189,5 @@ def multiply(_: Any, vectors: Any, operands: Any) -> Any:
 
 
 @intrinsic
-def correlate(_: Any, vectors: Any, operands: Any) -> Any:
-    return _dispatch(Tile.correlate, "fp32", operands)
+def outer_products(_: Any, vectors: Any, operands: Any) -> Any:
+    return _dispatch(Tile.outer_products, "fp32", operands)

@@ -1,1 +1,0 @@
-"""What depends on the processor: vector instructions, tiles, weight layout, threads and memory."""

@@ -1,0 +1,1 @@
+"""What depends on the computer: vector instructions, tiles, weight layout, threads and memory."""
