@@ -19,7 +19,7 @@ CORE = [
     "opencv-python-headless>=4.5",
     "pebble>=5.1",
     "pillow",
-    "plotly>=5.18",
+    "plotly>=6",
     "pydantic>=2.6",
     "pypcd4>=1.2",
     "pyyaml",
@@ -76,7 +76,7 @@ setup(
         ],
     },
     packages=find_packages(include=["perception_io*", "crosswalk_tracker*", "spvnas_pipeline*"]),
-    package_data={"": ["config/*", "*.html", "*.json", "*.md", "*.safetensors", "*.yaml"]},
+    package_data={"": ["config/*", "*.html", "*.js", "*.json", "*.md", "*.safetensors", "*.yaml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

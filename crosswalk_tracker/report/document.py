@@ -25,7 +25,7 @@ def write_report(
     _pictures(page, run)
     _sensors(page, run)
     timing = "as the nodes measured them" if live else "with the execution times that the table states"
-    page.section("Schedule", f"The table's slots, and the turns that rows took, {timing}.")
+    page.section("Schedule", f"The table's slots, and the executions of its rows, {timing}.")
     page.chart(figures.schedule_chart(run.settings.schedule, run.executions))
 
     page.section("Preflight", "" if findings else "No findings.")

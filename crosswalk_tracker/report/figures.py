@@ -25,7 +25,7 @@ def distance_charts(run: Collector) -> tuple[Chart, Chart]:
     time_s = run.seconds([estimate.stamp_ns for estimate in run.estimates])
     span_s = (0.0, max(float(time_s.max()), float(run.seconds(run.last_ns)), 0.01))
 
-    chart = Chart("seconds", "metres from the bumper", height=340, x_range=span_s)
+    chart = Chart("seconds", "metres from the bumper", height=370, x_range=span_s)
     # A line must not join one crossing to the next.
     changes = np.flatnonzero(np.diff([estimate.track_id or 0 for estimate in run.estimates])) + 1
     at_s, distance_m, path_m, sigma_m = np.insert(np.c_[time_s, columns], changes, np.nan, axis=0).T
@@ -35,6 +35,11 @@ def distance_charts(run: Collector) -> tuple[Chart, Chart]:
         chart.dots(run.seconds(list(stamps_ns)), ranges_m, sensor, PALETTE[1 + index % (len(PALETTE) - 1)])
     chart.line(at_s, path_m, "path distance", GREY)
     chart.line(at_s, distance_m, "distance", BLUE)
+    # The band of a coasting track grows very wide, and must not set the scale.
+    shown_m = np.r_[distance_m, path_m, [range_m for each in run.detections.values() for _, range_m in each]]
+    if (shown_m := shown_m[np.isfinite(shown_m)]).size:
+        margin_m = 0.03 * np.ptp(shown_m) or 0.5
+        chart.y_range = (shown_m.min() - margin_m, shown_m.max() + margin_m)
 
     strip = Chart("", lanes=["state"], x_range=span_s)
     states = np.array([estimate.state for estimate in run.estimates])
@@ -59,7 +64,7 @@ def birds_eye_chart(route: Route) -> Chart:
 
 
 def schedule_chart(table: Table, executions: Sequence[tuple[str, int, int]]) -> Chart:
-    """The table's slots, under the fullest stretch of `executions`: rows with their starts and ends."""
+    """The table's slots, and the busiest stretch of `executions`: each a row's name, a start and an end."""
     longest_ns = max(row.period_ns for row in table.values())
     begun_ns = np.sort([start_ns for _, start_ns, _ in executions] or [0])
     origins_ns = np.unique(begun_ns // longest_ns * longest_ns)[::-1]
@@ -91,8 +96,8 @@ def cloud_picture(xyz: np.ndarray, rgb: np.ndarray) -> np.ndarray:
     offsets = np.stack([-left, -ahead * sin - up * cos], axis=1)[far_first] / depth[far_first, None]
     pixels = offsets * CLOUD_FOCAL_PX + np.divide(CLOUD_SIZE, 2)
     inside = ((pixels >= 0) & (pixels < np.subtract(CLOUD_SIZE, 2))).all(axis=1)
-    (columns, rows), colours = pixels[inside].astype(int).T, rgb[finite][far_first[inside]]
+    (columns, scanlines), colours = pixels[inside].astype(int).T, rgb[finite][far_first[inside]]
     canvas = np.full((*CLOUD_SIZE[::-1], 4), (*CLOUD_BACKGROUND, 0), np.uint8)
     down, across = np.indices((3, 3)).reshape(2, -1)
-    canvas.view("<u4")[rows[:, None] + down, columns[:, None] + across, 0] = colours[:, None]
+    canvas.view("<u4")[scanlines[:, None] + down, columns[:, None] + across, 0] = colours[:, None]
     return cv2.cvtColor(canvas, cv2.COLOR_BGRA2BGR)

@@ -1,8 +1,10 @@
-"""One HTML file that needs no network and runs no script. Every text given to it stays text."""
+"""One HTML file that needs no network. Every text given to it stays text."""
 
 import base64
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from importlib import resources
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -52,7 +54,7 @@ class Page:
         self._blocks.append(("text", paragraph))
 
     def facts(self, values: Mapping[str, object]) -> None:
-        """A row of headline figures."""
+        """Headline figures, side by side."""
         self._blocks.append(("facts", values))
 
     def table(self, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -60,7 +62,7 @@ class Page:
         self._blocks.append(("table", (columns, list(rows))))
 
     def chart(self, chart: Chart) -> None:
-        self._blocks.append(("chart", chart.layout()))
+        self._blocks.append(("chart", chart.figure()))
 
     def pictures(self, captioned: Iterable[tuple[bytes, str]]) -> None:
         """A grid of pictures from `jpeg`."""
@@ -69,8 +71,20 @@ class Page:
         )
 
     def write(self, path: Path) -> None:
-        html = _template().render(title=self._title, intro=self._intro, blocks=self._blocks)
+        script = _chart_script() if any(kind == "chart" for kind, _ in self._blocks) else None
+        html = _template().render(title=self._title, intro=self._intro, blocks=self._blocks, script=script)
         path.write_text(html, "utf-8", errors="replace")
+
+
+@cache
+def _chart_script() -> dict[str, str]:
+    """The page's security policy names its digest, so that no other script can run."""
+    files = resources.files("plotly") / "package_data/plotly.min.js", Path(__file__).with_name("charts.js")
+    code = "\n".join(file.read_text("utf-8") for file in files)
+    return {
+        "code": code,
+        "digest": "sha256-" + base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),
+    }
 
 
 @cache

@@ -78,7 +78,7 @@ def _availability_chart(drives: Drives, scenario: Scenario) -> Chart:
 
 
 def _track_chart(drive: dict[Condition, Trial], scenario: Scenario) -> Chart:
-    chart = Chart("seconds", "reported less true distance, m", x_range=(0, 4))
+    chart = Chart("seconds", "reported minus true distance, m", x_range=(0, 4))
     for allocation in (ONE, STAGGERED):
         samples = drive[Condition(scenario, PLOTTED_SHARE, allocation)].samples
         times_s = [(sample.stamp_ns - samples[0].stamp_ns) / 1e9 for sample in samples]

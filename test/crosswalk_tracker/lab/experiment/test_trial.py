@@ -18,4 +18,4 @@ def test_three_detectors_triple_the_rate_and_leave_fewer_gaps(monkeypatch, tmp_p
         assert min(drives[0][three].latencies_ms) == min(drives[0][one].latencies_ms) == 15
         assert findings.availabilities(drives, three, True) > findings.availabilities(drives, one, True)
     findings.write_page(tmp_path / "report.html", drives, [paper])
-    assert (tmp_path / "report.html").read_text().count("<svg") >= 2
+    assert (tmp_path / "report.html").read_text().count("data-figure=") >= 2

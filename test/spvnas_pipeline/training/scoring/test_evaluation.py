@@ -27,4 +27,4 @@ def test_the_command_scores_only_the_validation_sequence(streets, tmp_path):
     assert np.sum(scores["confusion"]) == 0.97 * 3000
     road = next(line.split() for line in result.stdout.splitlines() if line.startswith("road"))
     assert road[1:3] == ["1500", f"{scores['iou']['road']:.1f}"]
-    assert "<svg" in (tmp_path / "scores/scores.html").read_text()
+    assert "data-figure=" in (tmp_path / "scores/scores.html").read_text()
