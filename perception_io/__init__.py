@@ -1,1 +1,1 @@
-"""What both halves read and write: clouds, images, calibration, bags and node plumbing."""
+"""Input and output that the tracker and segmentation share: messages, files, reports and ROS plumbing."""

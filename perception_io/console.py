@@ -43,9 +43,9 @@ def run(app: typer.Typer) -> None:
         )
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(columns: Sequence[str], body: Iterable[Sequence[str]]) -> None:
     """Aligned plain text on stdout, never wrapped, so that it can be piped."""
-    lines = [columns, *rows]
+    lines = [columns, *body]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -1,4 +1,4 @@
-"""The one exception that means "your input is wrong", as opposed to "our code is wrong"."""
+"""The exception for bad input. Any other exception is a bug."""
 
 import difflib
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""From the paths that a user names to the recordings and files meant, and a distinct name for each."""
+"""Finding the recordings and scan files under the paths that a user gives, and naming their results."""
 
 import logging
 import os
@@ -35,7 +35,7 @@ def is_footage(path: Path) -> bool:
 
 
 def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """In natural order, 9 before 10. Hidden files, such as the `._` twins that macOS makes, are left out."""
+    """In natural order, 9 before 10. Hidden files, such as the `._` files that macOS makes, are left out."""
     return [path for path in _entries(folder) if path.name.lower().endswith(suffixes) and path.is_file()]
 
 
@@ -51,12 +51,12 @@ def is_one_bag(folder: Path) -> bool:
 
 
 def find_recordings(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
-    """Bags, videos and picture folders. Any other folder stands for those below it, `out` aside."""
+    """Bags, videos and picture folders. Other folders are searched recursively, except `out`."""
     return _find(paths, out, VIDEO_SUFFIXES, is_footage, "bag or video, and is no folder of pictures")
 
 
 def find_scans(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
-    """Bags and scan files. Any other folder stands for those below it, `out` aside."""
+    """Bags and scan files. Other folders are searched recursively, except `out`."""
     return _find(paths, out, SCAN_SUFFIXES, lambda _: False, f"bag or scan file ({', '.join(SCAN_SUFFIXES)})")
 
 
@@ -73,7 +73,7 @@ def output_names(paths: list[Path]) -> list[Path]:
     names = [Path(stem(path)) for path in absolute]
     if not (clashing := _clashing(names)):
         return names
-    # Every input of a folder with a clash moves, so that one sequence's results stay together.
+    # All inputs in a folder with a clash get its prefix, so that one sequence's results stay together.
     folders = {absolute[index].parent for index in clashing}
     root = os.path.commonpath(list(folders))
     for index, path in enumerate(absolute):
@@ -98,7 +98,7 @@ def _find(
     paths: Iterable[Path],
     out: Path | None,
     suffixes: tuple[str, ...],
-    is_whole: Callable[[Path], bool],
+    is_one_input: Callable[[Path], bool],
     kind: str,
 ) -> list[Path]:
     found: dict[Path, Path] = {}
@@ -106,10 +106,10 @@ def _find(
         path = path.parent if path.name == METADATA else path
         skipped = {out.resolve()} - {path.resolve()} if out else set()
         below = list(_below(path, suffixes, skipped)) if path.is_dir() else [path]
-        if not below and not is_whole(path):
+        if not below and not is_one_input(path):
             raise InputError(f"{path}: the folder holds no {kind}")
         # A folder of pictures with a preview video, or with results in a subfolder, is still one input.
-        if path.is_dir() and is_whole(path) and len(files_in(path, PICTURE_SUFFIXES)) > len(below):
+        if path.is_dir() and is_one_input(path) and len(files_in(path, PICTURE_SUFFIXES)) > len(below):
             below = [path]
         for entry in below:
             found.setdefault(entry.resolve(), entry)
@@ -129,7 +129,7 @@ def _below(folder: Path, suffixes: tuple[str, ...], seen: set[Path]) -> Iterator
         yield folder
         return
     for entry in entries:
-        if (entry / RECEIPT).exists() and not is_one_bag(entry):  # An earlier run's videos.
+        if (entry / RECEIPT).exists() and not is_one_bag(entry):  # Results of an earlier run.
             continue
         if entry.is_dir():
             yield from _below(entry, suffixes, seen)

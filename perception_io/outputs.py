@@ -1,4 +1,4 @@
-"""Writing results so that a failure costs nothing and users' text stays text."""
+"""Writing results: replacing earlier ones only on success, and escaping CSV cells."""
 
 import tempfile
 from collections.abc import Collection, Iterator

@@ -16,7 +16,8 @@ from crosswalk_tracker.pipeline.topics import input_topics
 from perception_io.errors import InputError
 from perception_io.messages.conversion import stamp
 from perception_io.messages.topics import CAMERA_INFO, MOTION_TYPES, TF_MESSAGE, TF_STATIC
-from perception_io.recordings.bags import Bag, Record
+from perception_io.recordings.bags import Bag
+from perception_io.recordings.source import Record
 from perception_io.ros.launching.workspace import Workspace
 from perception_io.ros.node import sleep_until
 from perception_io.ros.ports import CLOCK, Outlet

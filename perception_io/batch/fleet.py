@@ -1,4 +1,4 @@
-"""Many recordings at once: a folder of results for each, and nothing done twice.
+"""Processing many recordings into a folder of results each, skipping those that are finished.
 
 A receipt in each folder records what the results were made from, and the results themselves. They
 are reused only while the input, the settings, this package and the result files are all unchanged.
@@ -26,7 +26,7 @@ PACKAGES = ("perception_io", "crosswalk_tracker", "spvnas_pipeline")
 
 Summary = dict[str, Any]
 Process = Callable[[Path, Path], Summary]
-"""Turns a recording into a folder, which it creates, and returns the cells of its row in the index."""
+"""Turns a recording into a folder, which it creates, and returns its figures for the index."""
 
 log = logging.getLogger(__name__)
 
@@ -55,30 +55,30 @@ def run_fleet(
     process: Process,
     sources: list[Path],
     out: Path,
-    recipe: object,
+    depends_on: object,
     workers: int = 0,
     ray_address: str | None = None,
 ) -> list[Outcome]:
-    """Process each source into a folder of `out`. `recipe` is all else that the results depend on.
+    """Process each source into a folder of `out`.
 
-    It may hold settings and paths. A path stands for the present state of its file or folder.
+    `depends_on` is whatever else changes the results: settings, and paths whose files are then watched.
     """
-    made_with = _digest([recipe, _package_digest()])
+    made_with = _digest([depends_on, _package_digest()])
     folders = [out.resolve() / name for name in output_names(sources)]
     sources = [source.resolve() for source in sources]
     if taken := {source if source.is_dir() else source.parent for source in sources}.intersection(folders):
         raise InputError(f"results would be mixed up with the input in {min(taken)}; choose another --out")
     jobs = []
     for source, folder in zip(sources, folders, strict=True):
-        state = _state(source)
+        state = _file_states(source)
         size = sum(entry[1] for entry in state)
         jobs.append(Job(process, source, folder, _digest([made_with, state]), size))
     outcomes = {job.folder: outcome for job in jobs if (outcome := _reused(job))}
     if outcomes:
         log.info("%d of %d are finished already", len(outcomes), len(jobs))
-    # Largest first, so that no core is left alone with a long one at the end.
+    # Largest first, so that the workers finish at about the same time.
     pending = sorted((job for job in jobs if job.folder not in outcomes), key=lambda job: -job.size)
-    results = map_jobs(_work, pending, workers, ray_address, _killed) if pending else ()
+    results = map_jobs(_run_job, pending, workers, ray_address, _killed) if pending else ()
     for outcome in progress(results, "recordings", len(pending)) if len(pending) > 1 else results:
         outcomes[outcome.folder] = outcome
         if outcome.error and len(jobs) > 1:
@@ -86,8 +86,8 @@ def run_fleet(
     return [outcomes[job.folder] for job in jobs]
 
 
-def _work(job: Job) -> Outcome:
-    if multiprocessing.parent_process():  # Workers share one stderr, so each says what it is talking about.
+def _run_job(job: Job) -> Outcome:
+    if multiprocessing.parent_process():  # Workers share one stderr, so each names its recording.
         logging.basicConfig(format=f"{job.source}: ".replace("%", "%%") + "%(message)s", force=True)
     try:
         os.chdir(job.working_directory)
@@ -96,16 +96,16 @@ def _work(job: Job) -> Outcome:
             raise InputError(f"{job.folder} holds a recording already; choose another --out")
         with replacing(job.folder) as fresh:
             summary = job.process(job.source, fresh)
-            files = {str(file.relative_to(fresh)): _stamp(file) for file in _files(fresh)}
+            files = {str(file.relative_to(fresh)): _size_and_date(file) for file in _files(fresh)}
             receipt = {"fingerprint": job.fingerprint, "summary": summary, "files": files}
             (fresh / RECEIPT).write_text(json.dumps(receipt), "utf-8")
-        for file in _files(job.folder):  # What only an earlier run made, and nobody has touched since.
+        for file in _files(job.folder):  # Remove earlier results, unless the user has changed them.
             name = str(file.relative_to(job.folder))
-            if name not in files and earlier.get(name) == _stamp(file):
+            if name not in files and earlier.get(name) == _size_and_date(file):
                 file.unlink()
     except (InputError, OSError) as error:
         return _failed(job, str(error))
-    except Exception as error:  # A fault of ours, which still must not cost the other recordings.
+    except Exception as error:  # A bug must not stop the other recordings either.
         log.exception("internal error")
         return _failed(job, f"internal error: {error!r}")
     return Outcome(job.source, job.folder, summary)
@@ -125,7 +125,7 @@ def _reused(job: Job) -> Outcome | None:
     receipt = _receipt(job.folder)
     if receipt.get("fingerprint") != job.fingerprint:
         return None
-    if any(_stamp(job.folder / name) != stamp for name, stamp in receipt["files"].items()):
+    if any(_size_and_date(job.folder / name) != noted for name, noted in receipt["files"].items()):
         return None
     return Outcome(job.source, job.folder, receipt["summary"], is_reused=True)
 
@@ -137,12 +137,12 @@ def _receipt(folder: Path) -> dict[str, Any]:
         return {}
 
 
-def _stamp(file: Path) -> list[int]:
+def _size_and_date(file: Path) -> list[int]:
     return [file.stat().st_size, file.stat().st_mtime_ns] if file.is_file() else []
 
 
-def _state(path: Path) -> list[tuple[str, int, int, int]]:
-    """Changes with any write. The inode's change time catches copies that keep size and date."""
+def _file_states(path: Path) -> list[tuple[str, int, int, int]]:
+    """Each file's name, size and times. The inode's change time reveals a copy that keeps size and date."""
     files = sorted(path.glob("[!.]*")) if path.is_dir() else [path, path.with_name(f"{path.name}-wal")]
     found = ((file.resolve(), file.stat()) for file in files if file.is_file())
     return [(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in found]
@@ -164,7 +164,7 @@ def _package_digest() -> str:
 def _digest(things: list[object]) -> str:
     def plain(thing: object) -> object:
         if isinstance(thing, Path):
-            return _state(thing)
+            return _file_states(thing)
         return thing.model_dump() if isinstance(thing, BaseModel) else repr(thing)
 
     return hashlib.sha256(json.dumps(things, sort_keys=True, default=plain).encode()).hexdigest()

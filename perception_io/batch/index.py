@@ -11,7 +11,7 @@ INDEX = "index.html"
 
 
 def write_index(outcomes: list[Outcome], out: Path, title: str, linked_file: str = "") -> None:
-    """A row for each recording, failures first, that leads to `linked_file` in its folder."""
+    """List the recordings, failures first, each with a link to `linked_file` in its folder."""
     failed = [outcome for outcome in outcomes if outcome.error]
     done = [outcome for outcome in outcomes if not outcome.error]
     page = Page(title)

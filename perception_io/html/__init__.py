@@ -1,1 +1,1 @@
-"""Self-contained HTML pages, and their charts."""
+"""Reports as self-contained HTML pages with charts."""

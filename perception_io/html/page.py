@@ -1,4 +1,4 @@
-"""One HTML file that needs no network. Every text given to it stays text."""
+"""One HTML file that needs no network. All text is escaped."""
 
 import base64
 import hashlib
@@ -57,9 +57,9 @@ class Page:
         """Headline figures, side by side."""
         self._blocks.append(("facts", values))
 
-    def table(self, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    def table(self, columns: Sequence[str], lines: Iterable[Sequence[object]]) -> None:
         """A cell is text, a number, None or a `Link`."""
-        self._blocks.append(("table", (columns, list(rows))))
+        self._blocks.append(("table", (columns, list(lines))))
 
     def chart(self, chart: Chart) -> None:
         self._blocks.append(("chart", chart.figure()))

@@ -65,52 +65,54 @@ class CameraModel:
         return cls(width, height, np.array(matrix))
 
     def for_image(self, width: int, height: int) -> "CameraModel":
-        """The same lens behind a resized image. Another shape could be any crop, so it is refused."""
+        """The model of a resized image. Another aspect ratio means an unknown crop, and is refused."""
         if (width, height) == (self.width, self.height):
             return self
-        if abs(width * self.height - height * self.width) > max(
-            self.width, self.height
-        ):  # A pixel of rounding.
+        one_pixel = max(self.width, self.height)  # A resized side is rounded.
+        if abs(width * self.height - height * self.width) > one_pixel:
             raise InputError(
                 f"the calibration is for {self.width} x {self.height} but the image is {width} x {height}, "
                 "which is no resize of it; calibrate at this size, or give the crop as CameraInfo.roi"
             )
-        return self._window(0, 0, self.width / width, self.height / height, width, height)
+        return self._cropped(0, 0, self.width / width, self.height / height, width, height)
 
     def rays(self, uv: np.ndarray) -> np.ndarray:
         """N x 3 unit directions of N x 2 pixels. NaN outside the circle that the lens model covers."""
         (fx, skew, cx), (_, fy, cy), _ = self.matrix
         uv = np.asarray(uv, np.float64).reshape(-1, 2)
         y = (uv[:, 1] - cy) / fy
-        seen = ((uv[:, 0] - cx - skew * y) / fx) + 1j * y
+        distorted = ((uv[:, 0] - cx - skew * y) / fx) + 1j * y
         if self._is_ideal:
-            return np.column_stack([seen.real, y, np.ones_like(y)]) / np.sqrt(1 + np.abs(seen) ** 2)[:, None]
+            return (
+                np.column_stack([distorted.real, y, np.ones_like(y)])
+                / np.sqrt(1 + np.abs(distorted) ** 2)[:, None]
+            )
         angles_rad, radii = _profile(self.model, self._terms)
-        radial = seen
+        radial = distorted
         for _ in range(TANGENTIAL_ROUNDS if self._decentring else 0):
             angle_rad = np.interp(np.abs(radial), radii, angles_rad)
-            radial = seen - self._tangential(np.tan(angle_rad) * _direction(radial))
+            radial = distorted - self._tangential(np.tan(angle_rad) * _direction(radial))
         angle_rad = np.interp(np.abs(radial), radii, angles_rad, right=np.nan)
         across = np.sin(angle_rad) * _direction(radial)
         return np.column_stack([across.real, across.imag, np.cos(angle_rad)])
 
     def project(self, xyz: np.ndarray) -> np.ndarray:
-        """N x 2 pixels, which may lie beyond the image's border. NaN where the lens images nothing."""
+        """N x 2 pixels, which may lie beyond the image's border. NaN outside the field of view."""
         xyz = np.asarray(xyz, np.float64).reshape(-1, 3)
         across = xyz[:, 0] + 1j * xyz[:, 1]
         if self._is_ideal:
-            seen = across * (1 / np.where(xyz[:, 2] > 0, xyz[:, 2], np.nan))
+            distorted = across * (1 / np.where(xyz[:, 2] > 0, xyz[:, 2], np.nan))
         else:
             angle_rad = np.arctan2(np.abs(across), xyz[:, 2])
             angle_rad[angle_rad > _profile(self.model, self._terms)[0][-1]] = np.nan
             direction = _direction(across)
-            seen = _radius(self.model, self._terms, angle_rad) * direction + self._tangential(
+            distorted = _radius(self.model, self._terms, angle_rad) * direction + self._tangential(
                 np.tan(angle_rad) * direction
             )
         (fx, skew, cx), (_, fy, cy), _ = self.matrix
-        return np.column_stack([fx * seen.real + skew * seen.imag + cx, fy * seen.imag + cy])
+        return np.column_stack([fx * distorted.real + skew * distorted.imag + cx, fy * distorted.imag + cy])
 
-    def _window(
+    def _cropped(
         self, left: int, top: int, bin_x: float, bin_y: float, width: int, height: int
     ) -> "CameraModel":
         """The model of a crop whose pixels each cover `bin_x` by `bin_y` of ours."""
@@ -155,7 +157,7 @@ def _radius(model: str, terms: tuple[float, ...], angle_rad: np.ndarray) -> np.n
 
 @lru_cache(maxsize=16)
 def _profile(model: str, terms: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """Angles and their radii, up to where the polynomial folds back and would image a ray twice."""
+    """Angles and their radii, as far as the radius grows with the angle and so can be inverted."""
     angles_rad = np.linspace(0, WIDEST_FISHEYE_RAD if model == "equidistant" else WIDEST_PINHOLE_RAD, 4096)
     radii = _radius(model, terms, angles_rad)
     rising = np.append(np.diff(radii) > 0, False).argmin() + 1
@@ -175,7 +177,7 @@ def decode_camera_info(msg: Any, rectified: bool = False) -> CameraModel:
         camera = CameraModel(msg.width, msg.height, msg.k, msg.distortion_model, tuple(msg.d))
     bin_x, bin_y, roi = max(msg.binning_x, 1), max(msg.binning_y, 1), msg.roi
     width, height = roi.width or msg.width, roi.height or msg.height
-    return camera._window(roi.x_offset, roi.y_offset, bin_x, bin_y, width // bin_x, height // bin_y)
+    return camera._cropped(roi.x_offset, roi.y_offset, bin_x, bin_y, width // bin_x, height // bin_y)
 
 
 def read_calibration(path: Path | str, rectified: bool = False) -> CameraModel:

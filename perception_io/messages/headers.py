@@ -1,4 +1,4 @@
-"""Stamps and names as ROS 1 and ROS 2 drivers really spell them."""
+"""Stamps as integer nanoseconds, and frame and topic names in one spelling."""
 
 from typing import Any
 

@@ -24,7 +24,7 @@ class Encoding(NamedTuple):
     to_bgr: int | None = None
 
 
-# ROS names a Bayer pattern by its first two rows and columns, OpenCV by its second and third.
+# ROS names a Bayer pattern by its first two scanlines and columns, OpenCV by its second and third.
 BAYER = {
     "bayer_rggb": cv2.COLOR_BayerBG2BGR,
     "bayer_bggr": cv2.COLOR_BayerRG2BGR,
@@ -72,14 +72,14 @@ def _raw(msg: Any) -> np.ndarray:
     if name not in ENCODINGS:
         raise unknown_name("image encoding", msg.encoding, ENCODINGS)
     channels, sample_bytes, to_bgr = ENCODINGS[name]
-    width, rows, step = int(msg.width), int(msg.height), int(msg.step)
-    check_image_size(width, rows)
+    width, scanlines, step = int(msg.width), int(msg.height), int(msg.step)
+    check_image_size(width, scanlines)
     data = np.frombuffer(msg.data, np.uint8)
     if name in SEMI_PLANAR:
-        rows, step = _semi_planar_shape(width, rows, step, len(data))
+        scanlines, step = _semi_planar_shape(width, scanlines, step, len(data))
     pixel_bytes = channels * sample_bytes
     step = max(step, width * pixel_bytes)  # Some drivers leave it at 0, or give it in pixels.
-    needed = (rows - 1) * step + width * pixel_bytes
+    needed = (scanlines - 1) * step + width * pixel_bytes
     if len(data) < needed:
         raise InputError(
             f"the image has {len(data):,} bytes, but {width} x {msg.height} {name} needs {needed:,}"
@@ -87,13 +87,13 @@ def _raw(msg: Any) -> np.ndarray:
     if (channels == 2 or name in SEMI_PLANAR) and width % 2:
         raise InputError(f"a {name} image needs an even width, not {width}")
     dtype = f"{'>' if msg.is_bigendian else '<'}u{sample_bytes}"
-    samples = np.ndarray((rows, width, channels), dtype, data, strides=(step, pixel_bytes, sample_bytes))
+    samples = np.ndarray((scanlines, width, channels), dtype, data, strides=(step, pixel_bytes, sample_bytes))
     pixels = _eight_bit(samples[..., 0] if channels == 1 else samples, has_alpha=channels == 4)
     return pixels if to_bgr is None else cv2.cvtColor(pixels, to_bgr)
 
 
 def _semi_planar_shape(width: int, height: int, step: int, size: int) -> tuple[int, int]:
-    """Rows and step of the luma and chroma planes together. Drivers may count chroma in either number."""
+    """Scanlines and step of the luma and chroma planes. Drivers may count chroma in either number."""
     if size == step * height and 2 * step == 3 * width:
         step = width
     elif size == step * height and height % 3 == 0:
@@ -121,7 +121,7 @@ def _decompress(data: bytes, flags: int) -> np.ndarray:
     except (OSError, ValueError):
         raise InputError("the image is not JPEG, PNG, BMP, TIFF, WebP or PPM, or it is damaged") from None
     check_image_size(*head.size)
-    # OpenCV would fill in the missing rows, which are the ones that show the road.
+    # OpenCV would fill in the missing scanlines, which are the ones that show the road.
     if head.format == "JPEG" and data.rfind(JPEG_END, stream.tell()) < 0:
         raise InputError("the JPEG image is cut off")
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | flags)
@@ -140,15 +140,14 @@ def _eight_bit(samples: np.ndarray, has_alpha: bool = False) -> np.ndarray:
 def _white_level(samples: np.ndarray) -> int:
     """65535, unless the 16 bits hold the unscaled counts of a 10, 12 or 14-bit sensor.
 
-    Such counts never reach the top bits, use the bottom one, and form a picture. The noise of a covered
-    lens also stays low, but its neighbouring pixels are unrelated, and it must stay dark.
+    Such counts leave the top bits unused, share no common factor, and resemble their neighbours. The noise
+    of a covered lens meets only the first two conditions, and must stay dark.
     """
     peak = int(samples.max())
     if peak >= 1 << 14 or samples.shape[1] < 3:
         return 65535
     probe = samples[::15].astype(np.int32)
     unscaled = np.gcd.reduce(probe[:, ::7], axis=None) == 1
-    is_picture = (
-        np.abs(probe[:, 2:] - probe[:, :-2]).mean() < 0.5 * probe.std()
-    )  # Two apart: one Bayer colour.
+    neighbour_step = np.abs(probe[:, 2:] - probe[:, :-2]).mean()  # Two apart, to compare one Bayer colour.
+    is_picture = neighbour_step < 0.5 * probe.std()
     return next(white for white in (1023, 4095, 16383) if peak <= white) if unscaled and is_picture else 65535

@@ -50,7 +50,7 @@ def append_columns(records: np.ndarray, **columns: np.ndarray) -> np.ndarray:
         size += column.itemsize
     formats, offsets = zip(*layout.values(), strict=True)
     merged = np.zeros(records.shape, {"names": list(layout), "formats": formats, "offsets": offsets})
-    if kept:  # One block move a point is several times faster than copying field by field.
+    if kept:  # Copying each point as one block is several times faster than copying field by field.
         _leading_bytes(merged, kept)[...] = _leading_bytes(records, kept)
     for name, column in columns.items():
         merged[name] = column.reshape(records.shape)
@@ -75,7 +75,7 @@ def _time_s(values: np.ndarray, stamp_ns: int) -> np.ndarray | None:
     Drivers count seconds or nanoseconds, from the stamp or from the epoch.
     """
     first, last = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    # No sweep is over in one nanosecond, so values that lie this close together are seconds.
+    # Floats that span at most 1 must be seconds, since no sweep is as short as a nanosecond.
     per_second = 1 if values.dtype.kind == "f" and last - first <= LONGEST_SWEEP_S else NS_PER_S
     for origin in (0.0, stamp_ns / NS_PER_S * per_second):
         if max(abs(first - origin), abs(last - origin)) <= LONGEST_SWEEP_S * per_second:

@@ -1,1 +1,1 @@
-"""Bags and videos, read as one stream of records and written without ROS."""
+"""Reading and writing bags and footage (videos and folders of pictures), without ROS."""

@@ -5,60 +5,20 @@ import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from perception_io.errors import InputError
-from perception_io.messages.conversion import deserialize, typestore
+from perception_io.recordings.source import Record, Topic
 from perception_io.recordings.storage.blocks import (
-    ZSTD_MAGIC,
     Block,
     Channel,
-    DamageError,
     Storage,
-    decompress,
 )
 from perception_io.recordings.storage.files import open_storage, storage_files
 from perception_io.recordings.storage.mcap import McapStorage
 
 MAX_PROBLEMS = 20
-
-
-class Topic(NamedTuple):
-    name: str
-    type: str
-    count: int  # type: ignore[assignment]  # Hides tuple.count.
-
-
-@dataclass(slots=True)
-class Record:
-    """A message as recorded. Nothing is decoded until it is asked for."""
-
-    topic: str
-    type: str
-    arrival_ns: int
-    payload: bytes | memoryview
-    encoding: str = "cdr"
-
-    @property
-    def cdr(self) -> bytes | memoryview:
-        """The message as ROS 2 sends it."""
-        if self.encoding == "ros1":
-            try:
-                return typestore().ros1_to_cdr(self.payload, self.type)
-            except Exception as error:  # As in `deserialize`.
-                raise InputError(f"the bytes are not a valid ROS 1 {self.type} ({error})") from None
-        if self.encoding != "cdr":
-            raise InputError(f"{self.topic} is serialised as {self.encoding!r}, not as a ROS message")
-        try:  # CDR begins with a zero, so rosbag2's per-message compression cannot be mistaken for it.
-            return decompress(self.payload, "zstd" if self.payload[:4] == ZSTD_MAGIC else "")
-        except DamageError as error:
-            raise InputError(f"the compressed message is damaged ({error})") from None
-
-    def message(self) -> Any:
-        return deserialize(self.type, self.cdr)
 
 
 class Bag:
@@ -97,23 +57,23 @@ class Bag:
         wanted = {
             (name, topic.type) for name, topic in self.topics.items() if topics is None or name in topics
         }
-        waiting: list[tuple[int, int, Record, Iterator[Record]]] = []
+        heap: list[tuple[int, int, Record, Iterator[Record]]] = []
 
-        def queue(order: int, records: Iterator[Record]) -> None:
+        def push_next(order: int, records: Iterator[Record]) -> None:
             if (record := next(records, None)) is not None:
-                heapq.heappush(waiting, (record.arrival_ns, order, record, records))
+                heapq.heappush(heap, (record.arrival_ns, order, record, records))
 
-        def release(until_ns: float) -> Iterator[Record]:
-            while waiting and waiting[0][0] <= until_ns:
-                _, order, record, records = heapq.heappop(waiting)
+        def pop_until(until_ns: float) -> Iterator[Record]:
+            while heap and heap[0][0] <= until_ns:
+                _, order, record, records = heapq.heappop(heap)
                 yield record
-                queue(order, records)
+                push_next(order, records)
 
         # A block is read only when time reaches it, so only blocks that overlap are in memory together.
         for order, (block, storage) in enumerate(self._blocks):
-            yield from release(block.start_ns)
-            queue(order, _records(block, storage, wanted))
-        yield from release(float("inf"))
+            yield from pop_until(block.start_ns)
+            push_next(order, _records(block, storage, wanted))
+        yield from pop_until(float("inf"))
 
     def _open(self) -> None:
         storages = []

@@ -8,7 +8,8 @@ from perception_io.inputs import is_footage
 from perception_io.messages.conversion import MadeRecord, header, image
 from perception_io.messages.headers import NS_PER_S
 from perception_io.messages.topics import IMAGE
-from perception_io.recordings.bags import Bag, Topic
+from perception_io.recordings.bags import Bag
+from perception_io.recordings.source import Topic
 from perception_io.recordings.video import PictureFiles, Video, open_footage
 
 TOPIC = "/camera/image"
@@ -17,7 +18,7 @@ START_NS = NS_PER_S  # In ROS a stamp of zero means that there is none.
 
 
 class Footage:
-    """It has no calibration and no transforms, so the lens and the mount must come from the settings."""
+    """Has no calibration and no transforms, so the lens and the mount must come from the settings."""
 
     def __init__(self, pictures: PictureFiles | Video) -> None:
         self._pictures = pictures

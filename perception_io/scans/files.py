@@ -10,7 +10,7 @@ from perception_io.errors import InputError
 from perception_io.limits import check_points
 from perception_io.messages.points import scan_of
 from perception_io.messages.readings import Scan
-from perception_io.scans.scan_file import ScanFile
+from perception_io.scans import ScanFile
 
 FORMATS = {".bin": "floats", ".pcd": "pcd", ".ply": "ply", ".las": "las", ".laz": "las"}
 SENSOR_REACH_M = 1000.0  # A cloud that lies farther than this from its origin is in a map's coordinates.

@@ -6,12 +6,12 @@ import numpy as np
 
 from perception_io.errors import InputError
 from perception_io.limits import check_points
-from perception_io.scans.scan_file import ScanFile
+from perception_io.scans import ScanFile
 
 FIELDS = ("x", "y", "z", "intensity", "ring")
 ROW_LENGTHS = range(3, 8)  # The others are recognised only to be refused.
-RUN_FLOATS = 420  # Whole rows of every one of those lengths.
-SAMPLE_RUNS = 16
+PIECE_FLOATS = 420  # A multiple of every one of those lengths.
+SAMPLE_PIECES = 16
 
 
 def load(path: Path) -> ScanFile:
@@ -23,7 +23,7 @@ def load(path: Path) -> ScanFile:
 
 
 def _row_length(floats: np.ndarray, size: int, is_named_nuscenes: bool) -> int:
-    """The size cannot tell, since one file in four or five divides both ways; the values can."""
+    """Floats per point, judged by the values, since many files have a size that fits both 4 and 5."""
     fitting = [length for length in (4, 5) if size % (4 * length) == 0]
     if not fitting:
         raise InputError(f"{size:,} bytes are not whole points of four floats (KITTI) or five (nuScenes)")
@@ -32,11 +32,11 @@ def _row_length(floats: np.ndarray, size: int, is_named_nuscenes: bool) -> int:
         if np.mean((sample > 1e18) & (sample < np.inf) | (sample > 0) & (sample < 1e-18)) > 0.05:
             raise InputError("the values are not float32 coordinates")
         levels = np.log1p(np.minimum(np.nan_to_num(sample), 1e3))
-    scores = {length: _explained(levels, length) for length in ROW_LENGTHS}
-    chance = 0.02 + 20 / len(levels)
-    likely = [length for length in fitting if scores[length] >= max(scores.values()) - chance]
+    scores = {length: _column_contrast(levels, length) for length in ROW_LENGTHS}
+    margin = 0.02 + 20 / len(levels)
+    likely = [length for length in fitting if scores[length] >= max(scores.values()) - margin]
     if not likely:
-        length = next(length for length, score in scores.items() if score >= max(scores.values()) - chance)
+        length = next(length for length, score in scores.items() if score >= max(scores.values()) - margin)
         reason = (
             "the last point is cut off" if length in (4, 5) else "only 4 (KITTI) or 5 (nuScenes) are read"
         )
@@ -51,12 +51,12 @@ def _row_length(floats: np.ndarray, size: int, is_named_nuscenes: bool) -> int:
 
 
 def _sample(floats: np.ndarray) -> np.ndarray:
-    """Runs from all over the file, which may well begin with a stretch of misses."""
-    runs = floats[: len(floats) // RUN_FLOATS * RUN_FLOATS].reshape(-1, RUN_FLOATS)
-    return runs[:: len(runs) // SAMPLE_RUNS].ravel() if len(runs) >= SAMPLE_RUNS else floats
+    """Pieces from all over the file, which may well begin with a stretch of misses."""
+    pieces = floats[: len(floats) // PIECE_FLOATS * PIECE_FLOATS].reshape(-1, PIECE_FLOATS)
+    return pieces[:: len(pieces) // SAMPLE_PIECES].ravel() if len(pieces) >= SAMPLE_PIECES else floats
 
 
-def _explained(levels: np.ndarray, length: int) -> float:
-    """The share of variance that lies between columns. A wrong row length mixes them, and finds none."""
+def _column_contrast(levels: np.ndarray, length: int) -> float:
+    """The share of variance that lies between columns. It is near zero for a wrong row length."""
     rows = levels[: len(levels) // length * length].reshape(-1, length)
     return float(rows.mean(axis=0).var() / max(levels.var(), 1e-12)) if len(rows) else 0.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from perception_io.errors import InputError
 from perception_io.limits import check_points
-from perception_io.scans.scan_file import ScanFile
+from perception_io.scans import ScanFile
 
 
 def load(path: Path) -> ScanFile:

@@ -10,10 +10,10 @@ from pypcd4 import MetaData, PointCloud
 
 from perception_io.errors import InputError
 from perception_io.limits import check_points
-from perception_io.scans.scan_file import ScanFile
+from perception_io.scans import ScanFile
 
 HEADER_BYTES = 1 << 16
-MAX_VALUES_A_POINT = 4096
+MAX_VALUES_PER_POINT = 4096
 
 
 def load(path: Path) -> ScanFile:
@@ -23,8 +23,10 @@ def load(path: Path) -> ScanFile:
             raise InputError("not a PCD file: its header has no DATA line")
         header = _header(opening[: last_line.end()].decode("utf-8-sig", "replace").splitlines())
         check_points(header.points)
-        if sum(header.count) > MAX_VALUES_A_POINT:
-            raise InputError(f"a point has {sum(header.count):,} values; the limit is {MAX_VALUES_A_POINT:,}")
+        if sum(header.count) > MAX_VALUES_PER_POINT:
+            raise InputError(
+                f"a point has {sum(header.count):,} values; the limit is {MAX_VALUES_PER_POINT:,}"
+            )
         file.seek(last_line.end())
         body = file.read()
     if header.data == "ascii" and header.points:  # pypcd4 would split at single spaces only.

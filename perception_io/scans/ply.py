@@ -11,7 +11,7 @@ from trimesh.exchange.ply import load_ply
 from perception_io.errors import InputError
 from perception_io.limits import check_points
 from perception_io.messages.points import append_columns
-from perception_io.scans.scan_file import ScanFile
+from perception_io.scans import ScanFile
 
 HEADER_BYTES = 1 << 16
 TYPE_NAMES = {
@@ -22,13 +22,13 @@ TYPE_NAMES = {
 
 def load(path: Path) -> ScanFile:
     with path.open("rb") as file:
-        if not (promise := re.search(rb"^element\s+vertex\s+(\d+)", file.read(HEADER_BYTES), re.MULTILINE)):
+        if not (stated := re.search(rb"^element\s+vertex\s+(\d+)", file.read(HEADER_BYTES), re.MULTILINE)):
             raise InputError("not a PLY file with vertices")
-        count = int(promise[1])
+        count = int(stated[1])
         check_points(count)
         file.seek(0)
         head, mark, body = file.read().partition(b"end_header")
-    head = re.sub(rb"element face 0\s+(?=element|$)", b"", head)  # PCL writes this, and trimesh trips on it.
+    head = re.sub(rb"element face 0\s+(?=element|$)", b"", head)  # PCL writes this, and trimesh fails on it.
     mesh = load_ply(io.BytesIO(head + mark + body), fix_texture=False, skip_materials=True)
     vertex = mesh["metadata"]["_ply_raw"]["vertex"]
     records = np.empty(count, list(vertex["properties"].items()))

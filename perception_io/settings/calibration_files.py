@@ -1,4 +1,4 @@
-"""Calibration files, whose tools each have their own names for the same few numbers."""
+"""Reading the calibration files of ROS, Kalibr and OpenCV, which name the same entries differently."""
 
 import re
 from pathlib import Path
@@ -64,7 +64,7 @@ def _load(path: Path) -> dict[str, Any]:
     try:
         if path.suffix.lower() == ".xml":
             tree: Any = {node.tag: node.findtext("data", node.text) for node in ElementTree.fromstring(data)}
-        else:  # OpenCV opens with "%YAML:1.0", which is not YAML. JSON is, once its tabs are gone.
+        else:  # OpenCV opens with "%YAML:1.0", which is not YAML. JSON is valid YAML without its tabs.
             text = re.sub(rb"%YAML[: ]1\.\d\s*(---)?", b"", data, count=1).replace(b"\t", b" ")
             tree = next((document for document in yaml.load_all(text, yaml.BaseLoader) if document), None)
     except (yaml.YAMLError, ElementTree.ParseError, RecursionError) as error:

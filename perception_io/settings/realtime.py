@@ -6,7 +6,7 @@ from perception_io.settings.group import Group
 
 
 class RealtimeSettings(Group):
-    """Both are requests: the diagnostics say what the system granted."""
+    """The system may refuse either setting; the diagnostics say what it granted."""
 
     # The default stays below the kernel's interrupt threads, which run at 50.
     priority: int = Field(40, ge=0, le=99, description="SCHED_FIFO priority of the tracker; 0 asks for none.")

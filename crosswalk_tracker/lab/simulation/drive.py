@@ -26,7 +26,7 @@ from perception_io.messages import topics
 from perception_io.messages.conversion import MadeRecord, header, xyz
 from perception_io.outputs import replacing
 from perception_io.recordings.bag_writer import BagWriter
-from perception_io.recordings.bags import Topic
+from perception_io.recordings.source import Topic
 from perception_io.settings.parameters import dump_settings
 
 START_NS = 1_800_000_000 * 10**9
