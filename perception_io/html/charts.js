@@ -12,7 +12,7 @@ const template = {
     dragmode: false, // On a phone, dragging must scroll the page.
     paper_bgcolor: paper, plot_bgcolor: paper, font: { family: style.fontFamily, color: quiet },
     margin: { l: 72, r: 16, t: 10, b: 24 },
-    legend: { orientation: "h", x: 0.5, xanchor: "center", y: 1.02, yanchor: "bottom", traceorder: "normal" },
+    legend: { orientation: "h", x: 0.5, xanchor: "center", yref: "container", y: 0, yanchor: "bottom", traceorder: "normal" },
     annotationdefaults: { showarrow: false, yanchor: "bottom", font: { color: ink, weight: 600 } },
   },
 };

@@ -75,16 +75,15 @@ def test_a_crossing_is_mapped_where_it_lies_after_a_turn():
     assert run.route.crossings[7].outline_m == pytest.approx([6 + 15j, 14 + 15j, 14 + 19j, 6 + 19j], abs=0.01)
 
 
-def test_a_turn_taken_on_time_is_drawn_on_its_slot():
+def test_an_execution_on_time_is_drawn_on_its_slot():
     table = load().schedule
     row = table["camera_1"]
     on_time_ns = row.next_slot_ns(START_NS + 123_456_789)
     executions = [("camera_1", on_time_ns, on_time_ns + row.execution_ns)]
-    paths = schedule_chart(table, executions).layout()["paths"]
-    ((_, _, ran),) = [path for path in paths if path[0] == "solid"]
-    column, top = ran[1:].split()[:2]
-    slots = [data[1:].split()[:2] for style, _, data in paths if style == "faint"]
-    assert any(x == column and abs(float(y) - float(top)) < 10 for x, y in slots)
+    bars = schedule_chart(table, executions).figure()["data"]
+    (ran,) = [each for each in bars if each["name"] == "ran"]
+    slots = [each for each in bars if each["name"] == "planned slot"]
+    assert any(ran["base"][0] in each["base"] and ran["y"][0] == each["y"][0] for each in slots)
 
 
 def test_points_keep_their_side_and_colour_and_misses_are_skipped():
