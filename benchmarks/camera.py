@@ -1,7 +1,7 @@
 """The camera detector beside OpenCV's Canny and probabilistic Hough, on one core and the same frames.
 
 Frames are 1280 x 720 BGR, already decoded. The peer is timed on the whole frame, as it is usually run, and on
-only the rows below the horizon, which are all that the detector reads.
+only the scanlines below the horizon, which are all that the detector reads.
 """
 
 import argparse
@@ -63,7 +63,7 @@ def main():
     if images:
         real = [cv2.resize(cv2.imread(str(path)), SIZE) for path in sorted(images.rglob("*.jpg"))]
         rows.append(row(f"{len(real)} recorded", real))
-    columns = ["ours, metres", "ours, pixels only", "Canny + Hough", "the same, road rows"]
+    columns = ["ours, metres", "ours, pixels only", "Canny + Hough", "the same, road only"]
     print_table(["median / p95, ms", *columns], rows)
 
 

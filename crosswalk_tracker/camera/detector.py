@@ -15,9 +15,10 @@ from crosswalk_tracker.camera.classifier import features, network
 from crosswalk_tracker.camera.classifier.network import Classifier
 from crosswalk_tracker.camera.road import health, pitch, ranging
 from crosswalk_tracker.camera.road.ground import Ground
-from crosswalk_tracker.camera.road.view import top_row, view_of
+from crosswalk_tracker.camera.road.view import top_scanline, view_of
 from crosswalk_tracker.camera.settings import CameraSettings
 from crosswalk_tracker.camera.stripes import crossing, groups, joining, pairs, segments
+from crosswalk_tracker.camera.stripes.bars import BAR
 from crosswalk_tracker.camera.stripes.crossing import Crosswalk
 from crosswalk_tracker.camera.stripes.picture import Picture
 from crosswalk_tracker.core.ego import EgoMotion
@@ -40,7 +41,7 @@ class Work:
     settings: CameraSettings
     pixels: np.ndarray | None
     top_px: int = 0
-    """Rows above this show no road."""
+    """Scanlines above this show no road."""
     ground: Ground | None = None
     """None without a calibration: crossings are then found in pixels only."""
     classifier: Classifier | None = None
@@ -49,7 +50,7 @@ class Work:
     picture: Picture | None = None
     edges: list[segments.Segments] = field(default_factory=list)
     stripes: np.ndarray = field(default_factory=lambda: np.empty(0, pairs.STRIPE))
-    bars: np.ndarray = field(default_factory=lambda: np.empty(0, groups.BAR))
+    bars: np.ndarray = field(default_factory=lambda: np.empty(0, BAR))
     crosswalks: list[Crosswalk] = field(default_factory=list)
     detections: list[Detection] = field(default_factory=list)
     """With a calibration, one for each of `crosswalks`."""
@@ -76,7 +77,7 @@ def start(
         mount_sigma_rad = math.radians(settings.mount_sigma_deg)
         try:
             work.ground = Ground.under(camera, base_from_camera, mount_sigma_rad, road, pitch_change_rad)
-            work.top_px = top_row(work.ground)
+            work.top_px = top_scanline(work.ground)
         except InputError as error:
             work.pixels, work.blind_reason = None, str(error)
     return work
@@ -96,7 +97,7 @@ def _road_ahead(
 
 
 def reduce(work: Work) -> Work:
-    """Keep the rows that can show road, in grey, unless they show nothing."""
+    """Keep the scanlines that can show road, in grey, unless they show nothing."""
     pixels, work.pixels = work.pixels, None
     if pixels is not None:
         picture = Picture.of(pixels, work.top_px)

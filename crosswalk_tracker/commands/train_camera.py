@@ -20,14 +20,11 @@ def train_camera(
         list[str] | None,
         typer.Option("--hold-out", metavar="PLACE", help="Leave a place out; may be repeated."),
     ] = None,
-    folds: Annotated[
-        int,
-        typer.Option(min=0, help="Also score each place with a check that never saw it, in this many folds."),
-    ] = 0,
+    folds: Annotated[int, typer.Option(min=0, help="Also cross-validate by place, in this many folds.")] = 0,
     scenes: Annotated[int, typer.Option(min=0, help="Generated pictures to add.")] = 5000,
 ) -> None:
-    """Train the camera's check on labelled images and generated scenes. Needs no torch."""
-    from crosswalk_tracker.lab.classifier.train import Lessons
+    """Train the camera's classifier on labelled images and generated scenes. Needs no torch."""
+    from crosswalk_tracker.lab.classifier.train import TrainingSet
     from crosswalk_tracker.lab.evaluation.labels import read_labels
     from perception_io.errors import unknown_name
     from perception_io.outputs import replacing
@@ -36,12 +33,11 @@ def train_camera(
     places = {label.place for label in labels.values()}
     for place in set(hold_out or ()) - places:
         raise unknown_name("place", place, places)
-    lessons = Lessons(
-        {path: label for path, label in labels.items() if label.place not in (hold_out or ())}, scenes
-    )
+    kept = {path: label for path, label in labels.items() if label.place not in (hold_out or ())}
+    training_set = TrainingSet(kept, scenes)
     with replacing(out) as temporary:
-        lessons.check().save(temporary)
+        training_set.train().save(temporary)
     log.info("wrote %s", out)
     if folds:
-        tally = lessons.cross_validate(folds)
+        tally = training_set.cross_validate(folds)
         print(", ".join(f"{name} {value:.3g}" for name, value in (tally.scores() | vars(tally)).items()))

@@ -12,13 +12,15 @@ class Limits(NamedTuple):
     most: float
 
     def widened(self, below: float, above: float) -> "Limits":
-        """With these tolerances, to the millimetre."""
+        """With these tolerances, rounded to three decimals."""
         return Limits(round(self.least - below, 3), round(self.most + above, 3))
 
 
 STRIPE_M = Limits(0.3, 0.75)
 GAP_M = Limits(0.3, 1.55)
 PERIOD_M = Limits(STRIPE_M.least + GAP_M.least, STRIPE_M.most + GAP_M.most)
+DUTY = Limits(STRIPE_M.least / (STRIPE_M.least + GAP_M.most), STRIPE_M.most / (STRIPE_M.most + GAP_M.least))
+"""A stripe's share of the period."""
 MIN_DEPTH_M, USUAL_DEPTH_M = 1.8, 3.5
 DEPTH_M = Limits(MIN_DEPTH_M, 10.0)  # The upper limit is a judgement, and from no standard.
 MIN_STRIPES = 3  # Fewer show no period.

@@ -25,12 +25,11 @@ class Classifier:
     def scores(self, described: np.ndarray) -> np.ndarray:
         """For each row from `features.describe`, the probability that the stripe is of a crossing."""
         logits = np.maximum(described @ self.hidden + self.hidden_bias, 0) @ self.output + self.output_bias
-        return 0.5 + 0.5 * np.tanh(logits / 2)
+        return 0.5 + 0.5 * np.tanh(logits / 2)  # The logistic function, without overflow.
 
     def save(self, path: Path) -> None:
-        path.write_text(
-            json.dumps({name: array.round(4).tolist() for name, array in vars(self).items()}) + "\n"
-        )
+        arrays = {name: array.round(4).tolist() for name, array in vars(self).items()}
+        path.write_text(json.dumps(arrays) + "\n")
 
 
 @functools.cache

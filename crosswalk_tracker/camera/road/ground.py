@@ -9,9 +9,8 @@ from crosswalk_tracker.core.observation import RoadPlane
 from perception_io.errors import InputError
 from perception_io.messages.calibration import CameraModel
 
-MIN_HEIGHT_M, MAX_HEIGHT_M = 0.2, 15.0
-MAX_TILT_RAD = math.radians(60)
-MAX_ROLL_RAD = math.radians(25)
+MIN_HEIGHT_M, MAX_HEIGHT_M = 0.2, 15.0  # From a small robot to a mast.
+MAX_TILT_RAD, MAX_ROLL_RAD = math.radians(60), math.radians(25)  # Confused axes give 90 degrees.
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Ground:
 
         forward = rotation[:, 2] - up * (up @ rotation[:, 2])
         forward /= math.sqrt(forward @ forward)
-        left = up[[1, 2, 0]] * forward[[2, 0, 1]] - up[[2, 0, 1]] * forward[[1, 2, 0]]
+        left = up[[1, 2, 0]] * forward[[2, 0, 1]] - up[[2, 0, 1]] * forward[[1, 2, 0]]  # np.cross is slower.
         base_from_ground = np.eye(4)
         base_from_ground[:3] = np.array([forward, left, up, position - height_m * up]).T
         sigma = math.hypot(road.slope_sigma, mount_sigma_rad)
@@ -72,9 +71,8 @@ class Ground:
         """The pixels (..., 2) of points on a road that rises by `pitch_rad`; NaN where not imaged."""
         points = np.empty((*np.broadcast(x_m, y_m).shape, 3))
         points[..., 0], points[..., 1], points[..., 2] = x_m, y_m, pitch_rad * x_m - self.height_m
-        return self.camera.project(points.reshape(-1, 3) @ self.ground_from_camera).reshape(
-            *points.shape[:-1], 2
-        )
+        pixels = self.camera.project(points.reshape(-1, 3) @ self.ground_from_camera)
+        return pixels.reshape(*points.shape[:-1], 2)
 
 
 def _check_mount(up: np.ndarray, height_m: float) -> None:

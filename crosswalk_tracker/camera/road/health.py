@@ -3,8 +3,7 @@
 import cv2
 import numpy as np
 
-BLACK, WHITE = 10, 250
-"""Grey levels beyond which paint and road look alike."""
+BLACK, WHITE = 10, 250  # Grey levels beyond which paint and road look alike.
 MIN_DETAIL = 6
 """Grey levels. Any street has a horizon or a marking this sharp; a covered lens has only gradients."""
 

@@ -14,23 +14,19 @@ from crosswalk_tracker.camera.road.ground import Ground
 from crosswalk_tracker.camera.stripes.crossing import Crosswalk
 from crosswalk_tracker.camera.stripes.picture import Picture
 
-LOOSE_PITCH_RAD = 0.04
-"""What braking and a change of grade can do together."""
-PAINT_SIGMA_RAD = 0.003
-"""How parallel painted lines are."""
+LOOSE_PITCH_RAD = 0.04  # What braking and a change of grade can do together.
+PAINT_SIGMA_RAD = 0.003  # How parallel painted lines are.
 END_SIGMA_PX = 0.5
-CURVATURE_SIGMA = 0.004
-"""Per metre: a bend of 250 m radius."""
-MIN_LANE_ROWS = 12
-LANE_BLUR_ROWS = 1.0
+CURVATURE_SIGMA = 0.004  # Per metre: a bend of 250 m radius.
+MIN_LANE_SCANLINES = 12
+LANE_BLUR_SCANLINES = 1.0
 MAX_LINE_M = 0.45
 MAX_OFFSET_M = 9.0
 LANE_SIGMA_RAD = 0.0025
 """Lanes widen and narrow, and show the slope beside the vehicle rather than that up to the crossing."""
 SLOPE_CHANGE_PER_M = 0.0005
 """Crossings lie at junctions, where the other road's camber of 1 to 2 degrees begins."""
-BLURRED_ROWS = 5.0
-"""A stripe this short is all ends, and blur leaves nothing of its direction."""
+BLURRED_SCANLINES = 5.0  # A stripe this short is all ends, and blur leaves nothing of its direction.
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ def from_lanes(
     stripes: np.ndarray, crosswalks: list[Crosswalk], picture: Picture, ground: Ground, hidden_m: float
 ) -> Pitch | None:
     """From the long, narrow stripes that run along the road: lane lines and kerbs."""
-    stripes = stripes.compress(stripes["bottom"] - stripes["top"] >= MIN_LANE_ROWS)
+    stripes = stripes.compress(stripes["bottom"] - stripes["top"] >= MIN_LANE_SCANLINES)
     v = np.array([stripes["top"], stripes["bottom"]])
     ends_px = picture.to_frame(stripes["u"] + stripes["slope"] * v, v)
     sight = ground.to_sight(ends_px)
@@ -75,18 +71,19 @@ def from_lanes(
     # The pyramid finds a line up to three times, which is not three measurements.
     found = _regress(sight[:, lanes], ground, direction_sigma=0.1, curvature_sigma=CURVATURE_SIGMA, repeats=3)
     # Blur straightens every line alike, so that error falls only with the length of the best two.
-    blur_rad = np.sort((LANE_BLUR_ROWS * np.abs(far + near) / 2 / (v[1] - v[0]))[lanes])[1]
+    blur_rad = np.sort((LANE_BLUR_SCANLINES * np.abs(far + near) / 2 / (v[1] - v[0]))[lanes])[1]
     return Pitch(found.rad, math.hypot(found.sigma_rad, LANE_SIGMA_RAD, blur_rad))
 
 
-def from_stripes(sight: np.ndarray, rows: float, ground: Ground) -> Pitch:
+def from_stripes(sight: np.ndarray, scanlines: float, ground: Ground) -> Pitch:
     """From a crossing's own stripes, which are straight and may point anywhere.
 
     They show the slope where they lie. The further away that is, the less it says about the road in between.
     """
     found = _regress(sight, ground, direction_sigma=3.0, curvature_sigma=1e-6, repeats=2)
     down = max(sight[1, sight.shape[1] // 2, 1] + found.rad, 0.02)
-    change_rad, blur_rad = SLOPE_CHANGE_PER_M * ground.height_m / down, down * (BLURRED_ROWS / rows) ** 2
+    change_rad = SLOPE_CHANGE_PER_M * ground.height_m / down
+    blur_rad = down * (BLURRED_SCANLINES / scanlines) ** 2
     return Pitch(found.rad, math.hypot(found.sigma_rad, change_rad, blur_rad))
 
 

@@ -1,4 +1,4 @@
-"""Which rows of a frame show road, and where on that road a crossing would have been found."""
+"""Which scanlines of a frame show road, and where on that road a crossing would have been found."""
 
 import math
 
@@ -12,40 +12,37 @@ from perception_io.errors import InputError
 
 ABOVE_HORIZON_RAD = 0.025
 """Pitching and a rising road can lift distant paint this far above the expected horizon."""
-DEPTH_M, DEPTH_ROWS = 3.0, 6.0
+DEPTH_M, DEPTH_SCANLINES = 3.0, 6.0
 PERIOD_M, PERIOD_COLUMNS = 0.9, 8.0
 """A small crossing, and the size in the picture at which it is found reliably."""
 MAX_BEARING_RAD = 0.5
 MAX_TURN_RAD = 0.6
 """Further to the side, or turned further from the line of sight, stripes lie too flat in the image."""
-UNDER_CAR = 0.75
-"""The shade under a vehicle is darker than this share of the road before it, even in haze."""
-ROUGH = 0.06
-"""Asphalt, in sun or in shade, changes by less than this share from one sample to the next."""
+UNDER_CAR = 0.75  # The shade under a vehicle is darker than this share of the road before it, even in haze.
+ROUGH = 0.06  # Asphalt, in sun or in shade, changes by less than this share from one sample to the next.
 
 _BEARINGS = np.linspace(-0.6, 0.6, 13)
 _LANE_M = np.array([-0.7, -0.5, -0.25, 0, 0.25, 0.5, 0.7, -2.0, -1.4, 1.4, 2.0])
-_TRACK = 7
-"""The first samples lie between the wheels."""
+_TRACK = 7  # The first samples lie between the wheels.
 _STEPS = np.linspace(0, 1, 32)
 
 
-def top_row(ground: Ground) -> int:
-    """The first frame row that can show road."""
+def top_scanline(ground: Ground) -> int:
+    """The first frame scanline that can show road."""
     u, v = ground.to_pixels(np.array(1e4), 1e4 * _BEARINGS).T
     v = v[(u >= 0) & (u < ground.camera.width)]
-    row = v.min() - (ABOVE_HORIZON_RAD + 2 * ground.pitch_sigma_rad) * ground.focal_px if len(v) else 0
-    if row > ground.camera.height - 16:
+    top = v.min() - (ABOVE_HORIZON_RAD + 2 * ground.pitch_sigma_rad) * ground.focal_px if len(v) else 0
+    if top > ground.camera.height - 16:
         raise InputError("the camera looks above the road: check the pitch of its mount")
-    return max(0, int(row))
+    return max(0, int(top))
 
 
 def view_of(picture: Picture, ground: Ground, pitch_rad: float, hidden_m: float) -> View:
     """The sector that is resolved well enough, as far as the lane ahead is in the picture, lit and free."""
-    focal_rows, focal_columns = ground.focal_px / picture.scale_v, ground.focal_px / picture.scale_u
-    # Solves rows = focal * height * (1 / x - 1 / (x + depth)) for x.
-    resolved_m = math.sqrt(DEPTH_M**2 / 4 + focal_rows * ground.height_m * DEPTH_M / DEPTH_ROWS) - DEPTH_M / 2
-    resolved_m = min(resolved_m, focal_columns * PERIOD_M / PERIOD_COLUMNS)
+    focal_v, focal_u = ground.focal_px / picture.scale_v, ground.focal_px / picture.scale_u
+    # Solves scanlines = focal * height * (1 / x - 1 / (x + depth)) for x.
+    root_m = math.sqrt(DEPTH_M**2 / 4 + focal_v * ground.height_m * DEPTH_M / DEPTH_SCANLINES)
+    resolved_m = min(root_m - DEPTH_M / 2, focal_u * PERIOD_M / PERIOD_COLUMNS)
 
     # Evenly spaced in the picture, and past the resolved range so that a vehicle there shows its body.
     start_m = max(min(hidden_m, resolved_m / 2), 1.0)
@@ -57,7 +54,7 @@ def view_of(picture: Picture, ground: Ground, pitch_rad: float, hidden_m: float)
     first = int(imaged[:, :_TRACK].all(axis=1).argmax())
     grey, ranges_m = grey[first:], ranges_m[first:]
 
-    # One bad range is paint in the sun or a gutter; two in a row could hide a crossing.
+    # One bad range is paint in the sun or a gutter; two in succession could hide a crossing.
     unlit = ((grey > BLACK) & (grey < WHITE)).sum(axis=1) < 4
     lit = _first(unlit[:-1] & unlit[1:])
     if lit < 5 or ranges_m[0] >= resolved_m:

@@ -1,21 +1,25 @@
 """An accepted group of stripes in frame pixels, with the stripes' ends measured to a fraction of a pixel."""
 
 from dataclasses import dataclass
+from statistics import median_high
 
-import cv2
 import numpy as np
 
-from crosswalk_tracker.camera.stripes.groups import DARK
+from crosswalk_tracker.camera.stripes.bars import DARK, centre_at, height_of, period_at
 from crosswalk_tracker.camera.stripes.picture import Picture
 
-_ALONG = np.linspace(0, 1, 15)
-_ACROSS = np.array([-0.07, 0, 0.07, -0.5, -0.45, 0.45, 0.5])
-"""In periods from the centre line: three samples of paint and four of the gaps."""
+BLUR_SCANLINES, END_SHARE = 3.0, 1 / 8  # An end fades within these scanlines, or this share of a long stripe.
+# These are in units of a stripe's step from gap to paint, and were tuned on the labelled images.
+PAINTED_LIMITS = (-0.2, 1.2)  # Beyond these, a sample is a glint or a crack.
+NEGLIGIBLE = 0.35  # Contrast that remains after an end, or a change in the gaps, below which there is none.
+MIN_END_CONTRAST = 0.4  # An end that is fainter is too worn to measure.
+MAX_LINE_STEP = 1.3  # What follows an end and is brighter than this cannot be the same paint.
+
+_ALONG = np.linspace(0, 1, 15)  # Samples through an end, from inside the stripe to outside it.
+_INSIDE, _OUTSIDE = np.s_[..., :3], np.s_[..., -3:]
+_ACROSS = np.array([-0.07, 0, 0.07, -0.5, -0.45, 0.45, 0.5])  # In periods: three of paint, four of the gaps.
 _PAINT_AND_GAP = np.array([[1 / 3] * 3 + [0] * 4, [0] * 3 + [1 / 4] * 4]).T
-BLUR_ROWS = 3.0
-"""An edge has faded this many rows away."""
-_MIDDLE = np.linspace(-0.28, 0.28, 8)
-"""Of a stripe's length, about its centre."""
+_MIDDLE = np.linspace(-0.28, 0.28, 8)  # Of a stripe's length, about its centre.
 _PERIOD = (np.arange(8) - 3.5) / 8
 _WAVE = np.exp(2j * np.pi * _PERIOD)
 
@@ -28,12 +32,12 @@ class Crosswalk:
     ends_px: np.ndarray
     """2 x N x 2: where each stripe's centre line ends."""
     periods_px: np.ndarray
-    """2 x N: the period along the image row there."""
+    """2 x N: the period along the scanline there."""
     places: np.ndarray
     """N: each stripe's number, with gaps where stripes are missing."""
     duty: float
-    rows: float
-    """A typical stripe's length, in the rows of the picture that it was measured in."""
+    height: float
+    """A typical stripe's length, in scanlines of the picture that it was measured in."""
     on_road: np.ndarray
     """2 x N: the paint stops there and the road goes on, so this is the stripe's true end."""
     on_line: np.ndarray
@@ -42,9 +46,9 @@ class Crosswalk:
     @property
     def fan(self) -> float:
         """How much more each stripe leans than the one before it. Upright things have none."""
-        columns, rows = (self.ends_px[1] - self.ends_px[0]).T
-        steps = np.diff(columns / np.maximum(rows, 1)) / np.maximum(np.diff(self.places), 1)
-        return float(np.sort(steps)[len(steps) // 2])
+        du, dv = (self.ends_px[1] - self.ends_px[0]).T
+        steps = np.diff(du / np.maximum(dv, 1)) / np.maximum(np.diff(self.places), 1)
+        return median_high(steps.tolist())
 
     @property
     def polygon_px(self) -> np.ndarray:
@@ -57,33 +61,33 @@ class Crosswalk:
 def measure(bars: np.ndarray, picture: Picture, score: float) -> Crosswalk:
     """Find where the contrast of each stripe of one group falls to half."""
     ends = np.stack([bars["top"], bars["bottom"]])
-    height = ends[1] - ends[0]
-    outside = np.maximum(BLUR_ROWS, height / 8)
+    height = height_of(bars)
+    outside = np.maximum(BLUR_SCANLINES, height * END_SHARE)
     inside = np.minimum(outside, height / 2)
     outward = np.array([[-1.0], [1.0]])
     first, reach = ends - outward * inside, outward * (inside + outside)
     levels = _sample(bars, picture, first[..., None] + reach[..., None] * _ALONG, _ACROSS) @ _PAINT_AND_GAP
     gap, step = levels[..., 1], levels[..., 0] - levels[..., 1]
 
-    full = np.maximum(step[..., :3].sum(-1) / 3, 1)
-    painted = np.minimum(np.maximum(step / full[..., None], -0.2), 1.2)
-    rest = painted[..., -3:].sum(-1) / 3
-    stops = (np.abs(rest) < 0.35) & (full > 0.4 * bars["contrast"] * (bars["road"] + DARK))
+    full = np.maximum(step[_INSIDE].sum(-1) / 3, 1)
+    painted = (step / full[..., None]).clip(*PAINTED_LIMITS)
+    rest = painted[_OUTSIDE].sum(-1) / 3
+    stops = (np.abs(rest) < NEGLIGIBLE) & (full > MIN_END_CONTRAST * bars["contrast"] * (bars["road"] + DARK))
     stops &= (first + reach > -0.5) & (first + reach < len(picture.grey) - 0.5)
-    share = (painted.sum(-1) - 0.5 - (len(_ALONG) - 0.5) * rest) / (
-        (len(_ALONG) - 1) * np.maximum(1 - rest, 0.5)
-    )
+    # The area under a blurred step, above the level that it falls to, tells where the sharp step was.
+    area = painted.sum(-1) - 0.5 - (len(_ALONG) - 0.5) * rest
+    share = area / ((len(_ALONG) - 1) * np.maximum(1 - rest, 0.5))
     ends = np.where(stops, first + reach * np.clip(share, 0, 1), ends)
-    rise = (gap[..., -3:].sum(-1) - gap[..., :3].sum(-1)) / (3 * full)
+    rise = (gap[_OUTSIDE].sum(-1) - gap[_INSIDE].sum(-1)) / (3 * full)
     return Crosswalk(
         score,
         picture.to_frame(_centres(bars, picture, ends), ends),
-        (bars["period"] + bars["fan"] * ends) * picture.scale_u,
+        period_at(bars, ends) * picture.scale_u,
         bars["place"],
         float(bars["duty"].mean()),
-        float(np.sort(height)[len(height) // 2]),
-        on_road=stops & (np.abs(rise) < 0.35),
-        on_line=stops & (rise >= 0.35) & (rise < 1.3),
+        median_high(height.tolist()),
+        on_road=stops & (np.abs(rise) < NEGLIGIBLE),
+        on_line=stops & (rise >= NEGLIGIBLE) & (rise < MAX_LINE_STEP),
     )
 
 
@@ -95,21 +99,18 @@ def _centres(bars: np.ndarray, picture: Picture, ends: np.ndarray) -> np.ndarray
     v = ((ends[0] + ends[1]) / 2)[:, None] + (ends[1] - ends[0])[:, None] * _MIDDLE
     waves = _sample(bars, picture, v, _PERIOD) @ _WAVE
     mean = waves.sum(axis=1) + 1e-6
-    # Rows count by their contrast, so worn ones hardly do.
+    # Each scanline is weighted by its contrast, so worn ones have little effect.
     trend = (waves / mean[:, None]).imag @ _MIDDLE / _MIDDLE.var()
     phases = np.clip(np.angle(mean) + np.array([[-0.5], [0.5]]) * trend, -1, 1)
-    columns = (bars["period"] + bars["fan"] * ends.mean(axis=0)) / (2 * np.pi)
-    return bars["u"] + bars["slope"] * ends + phases * columns
+    columns = period_at(bars, ends.mean(axis=0)) / (2 * np.pi)
+    return centre_at(bars, ends) + phases * columns
 
 
 def _sample(bars: np.ndarray, picture: Picture, v: np.ndarray, across: np.ndarray) -> np.ndarray:
-    """Grey levels in the rows `v` (..., bars, samples), at `across` periods from each centre line."""
+    """Grey levels in the scanlines `v` (..., bars, samples), at `across` periods from each centre line."""
     u, slope, period, fan = (bars[name][:, None, None] for name in ("u", "slope", "period", "fan"))
     u = u + period * across + (slope + fan * across) * v[..., None]
-    columns, rows = np.empty((2, *u.shape), np.float32)
-    columns[:], rows[:] = u, v[..., None]
-    flat = (-1, u.shape[-2] * len(across))
-    grey = cv2.remap(
-        picture.grey, columns.reshape(flat), rows.reshape(flat), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
-    )
-    return grey.reshape(u.shape)
+    maps = np.empty((2, *u.shape), np.float32)
+    maps[0], maps[1] = u, v[..., None]
+    map_u, map_v = maps.reshape(2, -1, u.shape[-2] * len(across))
+    return picture.sample(map_u, map_v).reshape(u.shape)

@@ -1,23 +1,28 @@
-"""Crossings from scored groups: strays and repeats are dropped, and parts split by a car or wear joined."""
+"""Crossings from scored groups: strays and repeats are dropped, and parts split by a car or wear joined.
+
+The shares and tolerances were tuned on the labelled images.
+"""
 
 import numpy as np
 
-from crosswalk_tracker.camera.stripes.groups import MIN_STRIPES
+from crosswalk_tracker.camera.stripes.bars import height_of, period_at
+from crosswalk_tracker.camera.stripes.groups import SAME_PERIOD
+from crosswalk_tracker.core.zebra import MIN_STRIPES
 
-PART_SCORE = 0.1
-"""Beside an accepted group, and in step with it, a group needs only this share of the usual score."""
-MAX_APART = 9
-"""Periods: a bus, or an island."""
-STRAY_SCORE = 0.6
-"""A bar at a group's end that has less than this share of the group's score is a kerb or a lane line."""
+PART_SCORE = 0.1  # A group that continues an accepted one needs only this share of the usual score.
+STRAY_SCORE = 0.6  # A bar at a group's end with less than this share of its score is a kerb or a lane line.
+OVERLAP_PERIODS = 0.75  # A bar this close to another group's lies on the same paint.
+MIN_APART, MAX_APART = 0.6, 9  # Periods between two parts: from the next stripe to a bus or an island.
+END_SHIFT, END_SHIFT_PER_PERIOD = 0.7, 0.1  # Of a stripe's height: how far the ends of two parts may differ.
+SLOPE_ERROR, FAN_ERROR = 0.15, 0.5  # How far their slopes may differ; the second is a share of the fan.
 
 
 def join(bars: np.ndarray, scores: np.ndarray, min_score: float) -> list[tuple[np.ndarray, float]]:
     """The bars and score of each crossing, largest first, given a score for each bar."""
     group, least = bars["group"], PART_SCORE * min_score
-    hopeful = np.flatnonzero(np.bincount(group, scores >= least) >= MIN_STRIPES - 1)
-    parts = [_trimmed(bars[group == number], scores[group == number]) for number in hopeful]
-    parts.sort(key=lambda part: (part[1] < min_score, -part[1] * (part[0]["bottom"] - part[0]["top"]).sum()))
+    candidates = np.flatnonzero(np.bincount(group, scores >= least) >= MIN_STRIPES - 1)
+    parts = [_trimmed(bars[group == number], scores[group == number]) for number in candidates]
+    parts.sort(key=lambda part: (part[1] < min_score, -part[1] * height_of(part[0]).sum()))
     crossings: list[tuple[np.ndarray, float]] = []
     for part, score in parts:
         if score < (least if crossings else min_score):
@@ -40,15 +45,16 @@ def _trimmed(bars: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:
     return bars[kept], float(scores[kept].mean())
 
 
-def _offsets(bars: np.ndarray, origins: np.ndarray | np.void, v: np.ndarray) -> np.ndarray:
-    """How many periods of `origins` each bar lies to their right, in the rows `v`."""
+def _offsets(bars: np.ndarray, origins: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """How many periods of `origins` each bar lies to their right, in the scanlines `v`."""
     apart = bars["u"] - origins["u"] + (bars["slope"] - origins["slope"]) * v
-    return apart / np.maximum(origins["period"] + origins["fan"] * v, 1)
+    return apart / np.maximum(period_at(origins, v), 1)
 
 
 def _overlaps(part: np.ndarray, whole: np.ndarray) -> bool:
     v = ((part["top"] + part["bottom"]) / 2)[:, None]
-    inside = (whole["top"] < v) & (v < whole["bottom"]) & (np.abs(_offsets(part[:, None], whole, v)) < 0.75)
+    close = np.abs(_offsets(part[:, None], whole, v)) < OVERLAP_PERIODS
+    inside = close & (whole["top"] < v) & (v < whole["bottom"])
     return bool(2 * inside.any(axis=1).sum() > len(part))
 
 
@@ -57,17 +63,17 @@ def _extend(whole: np.ndarray, part: np.ndarray) -> np.ndarray:
     v = (part["top"] + part["bottom"]) / 2
     for side, end in ((1, whole[-1]), (-1, whole[0])):
         offsets = side * _offsets(part, end, v)
-        beyond = np.flatnonzero(offsets > 0.6)[::side]
+        beyond = np.flatnonzero(offsets > MIN_APART)[::side]
         if not len(beyond):
             continue
-        bar, row, apart = part[beyond[0]], v[beyond[0]], offsets[beyond[0]]
-        rows, turn = end["bottom"] - end["top"], side * apart * (end["fan"] + bar["fan"]) / 2
+        bar, middle, apart = part[beyond[0]], v[beyond[0]], offsets[beyond[0]]
+        end_shift = abs(bar["top"] - end["top"]) + abs(bar["bottom"] - end["bottom"])
+        turn = side * apart * (end["fan"] + bar["fan"]) / 2
         if (
             apart < MAX_APART
-            and abs(bar["top"] - end["top"]) + abs(bar["bottom"] - end["bottom"])
-            < rows * (0.7 + 0.1 * apart) + 2
-            and 0.75 < (bar["period"] + bar["fan"] * row) / max(end["period"] + end["fan"] * row, 1) < 1.33
-            and abs(bar["slope"] - end["slope"] - turn) < 0.5 * abs(turn) + 0.15
+            and end_shift < height_of(end) * (END_SHIFT + END_SHIFT_PER_PERIOD * apart) + 2
+            and SAME_PERIOD[0] < period_at(bar, middle) / max(period_at(end, middle), 1) < SAME_PERIOD[1]
+            and abs(bar["slope"] - end["slope"] - turn) < FAN_ERROR * abs(turn) + SLOPE_ERROR
         ):
             added = part[beyond[::side]]
             added["place"] += end["place"] + side * round(apart) - bar["place"]

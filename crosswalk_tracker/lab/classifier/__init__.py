@@ -1,1 +1,1 @@
-"""Training of the learned check. Nothing here runs on a vehicle."""
+"""Training of the camera's classifier. Nothing here runs on a vehicle."""

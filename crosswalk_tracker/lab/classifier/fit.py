@@ -1,4 +1,4 @@
-"""Fitting the check to labelled features."""
+"""Fitting the classifier to labelled features."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -6,11 +6,8 @@ from scipy.special import expit
 
 from crosswalk_tracker.camera.classifier.network import Classifier
 
-UNITS = 12
-NETWORKS = 3
-"""Networks from different starts are averaged, which steadies them where examples are few."""
-DECAY = 2.5e-3
-ITERATIONS = 120
+NETWORKS, UNITS = 3, 12  # Averaging networks from different starts steadies them where examples are few.
+DECAY, ITERATIONS = 2.5e-3, 120
 
 
 def fit(features: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Classifier:
@@ -21,9 +18,8 @@ def fit(features: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Classif
     hidden = np.hstack([hidden for hidden, _ in networks])
     outputs = np.array([output for _, output in networks]) / NETWORKS
     scaled = hidden[:-1] / spread[:, None]
-    return Classifier(
-        scaled, hidden[-1] - mean @ scaled, outputs[:, :-1].ravel(), np.array(outputs[:, -1].sum())
-    )
+    output, output_bias = outputs[:, :-1].ravel(), np.array(outputs[:, -1].sum())
+    return Classifier(scaled, hidden[-1] - mean @ scaled, output, output_bias)
 
 
 def _fit_one(

@@ -1,4 +1,4 @@
-"""From labelled images and generated scenes to a check, and to an estimate of how it does in new places."""
+"""From labelled images and generated scenes to a classifier, and to its scores in unseen places."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -20,13 +20,12 @@ from perception_io.errors import InputError
 from perception_io.messages.images import read_image
 from perception_io.messages.readings import Frame
 
-COPIES = 12
-"""Altered copies of each labelled image."""
-STREET_SHARE, VIEWS = 0.25, 25
-GENERATED_WEIGHT = 0.6
+COPIES = 12  # Altered copies of each labelled image.
+STREET_SHARE, VIEWS = 0.25, 25  # Of the generated scenes, and of each street. The rest are sketches.
+GENERATED_WEIGHT = 0.6  # Against a real image.
 
 
-class Lessons:
+class TrainingSet:
     """The same labels and number of scenes always give the same examples."""
 
     def __init__(self, labels: dict[Path, Label], scene_count: int) -> None:
@@ -40,11 +39,10 @@ class Lessons:
         made = progress(_generated(scene_count), "Generated scenes", scene_count)
         self._generated = [examples(*scene, weight=GENERATED_WEIGHT) for scene in made]
 
-    def check(self, without: Collection[str] = ()) -> Classifier:
+    def train(self, without: Collection[str] = ()) -> Classifier:
         """Trained on everything but these places."""
-        parts = self._generated + [
-            part for place, real in self._real.items() if place not in without for part in real
-        ]
+        real = [part for place, parts in self._real.items() if place not in without for part in parts]
+        parts = self._generated + real
         if not any(part.truth.any() for part in parts) or all(part.truth.all() for part in parts):
             raise InputError(
                 "training needs both crossings and other stripes; give more images or more scenes"
@@ -57,12 +55,12 @@ class Lessons:
         if not 2 <= folds <= len(places):
             raise InputError(f"cannot deal {len(places)} places to {folds} folds")
         for unseen in (places[fold::folds] for fold in range(folds)):
-            check = self.check(without=unseen)
+            classifier = self.train(without=unseen)
             for path, label in self._labels.items():
                 if label.place in unseen:
                     pixels = read_image(path)
                     work = detector.start("", Frame(0, "", pixels), CameraSettings())
-                    work.classifier = check
+                    work.classifier = classifier
                     polygons = [crosswalk.polygon_px for crosswalk in detector.finish(work).crosswalks]
                     tally.add(judge(polygons, label, pixels.shape), label)
         return tally

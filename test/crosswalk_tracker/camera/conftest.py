@@ -17,7 +17,7 @@ WIDTH, HEIGHT, FOCAL_PX, HEIGHT_M = 960, 540, 800.0, 1.5
 MATRIX = np.array([[FOCAL_PX, 0, (WIDTH - 1) / 2], [0, FOCAL_PX, (HEIGHT - 1) / 2], [0, 0, 1]])
 LEVEL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 FINE = 4
-"""Rays a row: a stripe's end must be true to a fraction of a pixel."""
+"""Rays a scanline: a stripe's end must be true to a fraction of a pixel."""
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Road:
         return np.clip(grey + np.random.default_rng(0).normal(0, 1.5, grey.shape), 0, 255).astype(np.uint8)
 
     @staticmethod
-    def row(distance_m):
+    def scanline(distance_m):
         return round(MATRIX[1, 2] + FOCAL_PX * HEIGHT_M / distance_m)
 
     @staticmethod

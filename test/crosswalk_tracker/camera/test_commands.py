@@ -111,8 +111,8 @@ def test_evaluate_shows_each_mistake(folder, tmp_path):
     assert page.count("data:image/jpeg") == 2 and "c &lt;i&gt;.png" in page
 
 
-def test_trained_check_is_used(folder, tmp_path):
-    weights = tmp_path / "check.json"
+def test_trained_classifier_is_used(folder, tmp_path):
+    weights = tmp_path / "weights.json"
     crosswalk("train-camera", folder, "--hold-out", "there", "--scenes", 90, "--out", weights)
     (bundled,), (trained,) = (
         lines(crosswalk("detect", folder / "a.png", "--json", *more))[0]["crosswalks"]
@@ -121,12 +121,12 @@ def test_trained_check_is_used(folder, tmp_path):
     assert trained["score"] != bundled["score"]
 
 
-def test_other_file_is_no_check(folder):
+def test_other_file_is_no_classifier(folder):
     result = crosswalk("detect", folder / "a.png", "--set", f"camera.check={folder / 'labels.json'}")
     assert result.exit_code == 1 and "train-camera" in result.stderr
 
 
 def test_real_images(data, tmp_path):
-    """The bundled check was trained on these, so this guards against regressions and is no estimate."""
+    """The bundled classifier was trained on these, so this guards against regressions and is no estimate."""
     crosswalk("evaluate", data / "camera", "--out", tmp_path)
     assert json.loads((tmp_path / "scores.json").read_text())["f1"] >= 0.94

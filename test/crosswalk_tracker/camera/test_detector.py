@@ -14,8 +14,8 @@ from perception_io.messages.readings import Frame
 def test_outline_needs_no_calibration(road):
     (found,) = road.crosswalks(road.picture(road.zebra(10)))
     assert len(found.places) == 8
-    assert found.polygon_px.min(axis=0) == pytest.approx((479.5 - 80 * 3.75, road.row(14)), abs=4)
-    assert found.polygon_px.max(axis=0) == pytest.approx((479.5 + 80 * 3.75, road.row(10)), abs=4)
+    assert found.polygon_px.min(axis=0) == pytest.approx((479.5 - 80 * 3.75, road.scanline(14)), abs=4)
+    assert found.polygon_px.max(axis=0) == pytest.approx((479.5 + 80 * 3.75, road.scanline(10)), abs=4)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_portrait(road):
 
 def test_parts_beside_a_car_are_one_crossing(road):
     pixels = road.picture(road.zebra(14, count=13))
-    pixels[250 : road.row(9), 400:560] = 35
+    pixels[250 : road.scanline(9), 400:560] = 35
     (found,) = road.observe(pixels).detections
     assert (found.x_m, found.width_m) == pytest.approx((14, 12.5), abs=0.4)
 

@@ -18,7 +18,7 @@ from perception_io.recordings.bags import Bag
 
 
 @pytest.mark.parametrize("near_m", [5.0, 9.37, 14.1, 20.0, 20.15, 26.0])
-def test_near_edge_is_true_to_a_third_of_a_row(road, near_m):
+def test_near_edge_is_true_to_a_third_of_a_scanline(road, near_m):
     pixels = road.picture(road.zebra(near_m))
     exact = {"mount_sigma_deg": 1e-3, "pitch_sigma_deg": 1e-3}
     (found,) = road.observe(pixels, **exact).detections
@@ -99,7 +99,7 @@ def test_edge_below_the_picture_is_only_a_bound(road):
 @pytest.mark.parametrize("grey", [30, 150, 230])
 def test_edge_under_a_bonnet_is_only_a_bound(road, grey):
     pixels = road.picture(road.zebra(5, depth_m=5, count=6))
-    pixels[road.row(6.5) :] = grey
+    pixels[road.scanline(6.5) :] = grey
     (found,) = road.observe(pixels).detections
     assert found.near_sigma_m == math.inf and found.x_m > 5
 

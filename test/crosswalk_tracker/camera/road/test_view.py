@@ -43,16 +43,16 @@ def test_a_small_crossing_is_found_wherever_the_view_claims(road):
 
 def test_view_ends_with_the_headlights(road):
     pixels = road.picture(road.lanes)
-    pixels[: road.row(14)] = 4
+    pixels[: road.scanline(14)] = 4
     assert road.observe(pixels).view.far_m == pytest.approx(14, abs=1)
 
 
 def test_view_ends_at_a_car_but_not_at_a_shadow(road):
     open_road = road.picture(road.lanes)
     shaded, blocked = open_road.copy(), open_road.copy()
-    shaded[road.row(80) : road.row(12)] //= 3
+    shaded[road.scanline(80) : road.scanline(12)] //= 3
     body = np.repeat(np.array([200, 50, 170, 140, 230, 60, 150, 25, 20], np.uint8), 12)
-    blocked[road.row(12) - len(body) : road.row(12), 420:540] = body[:, None]
+    blocked[road.scanline(12) - len(body) : road.scanline(12), 420:540] = body[:, None]
     assert road.observe(shaded).view == road.observe(open_road).view
     assert road.observe(blocked).view.far_m == pytest.approx(12, abs=1)
 
