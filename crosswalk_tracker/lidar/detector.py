@@ -3,6 +3,7 @@
 import cmath
 import math
 from collections import deque
+from itertools import islice
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from crosswalk_tracker.core.observation import Detection, Observation, View
 from crosswalk_tracker.core.outline import outline_of
 from crosswalk_tracker.lidar.crossing import crossing_of
 from crosswalk_tracker.lidar.grid import BLOCK_M, CELL_M, Grid
-from crosswalk_tracker.lidar.ground import Road, find_road, project
+from crosswalk_tracker.lidar.ground import Road, find_road, project, subsample
 from crosswalk_tracker.lidar.paint import UNSEEN, Paint, draw, paint_of
 from crosswalk_tracker.lidar.seeds import find_seeds
 from crosswalk_tracker.lidar.settings import LidarSettings
@@ -20,11 +21,13 @@ from perception_io.messages.readings import Scan
 
 ACCUMULATE_NS, ACCUMULATE_M = 3_000_000_000, 25.0  # Beyond these, odometry's drift smears the stripes.
 ENOUGH_CELLS = 100_000  # A dense sensor covers the road in a few scans, and more would only blur it.
-ROAD_POINTS_NS = 1_000_000_000
+ROAD_POINTS_NS = 1_000_000_000  # Segmentation is slower than the scans, so its road is reused this long.
 MAX_SEEDS = 14  # Bounds the time spent on a cluttered scene.
-ODOMETRY_ERROR = 0.004
+ODOMETRY_ERROR = 0.004  # Of the distance driven.
+ASSUMED_SPEED_MPS = 10.0  # Without odometry: town traffic.
 UNTIMED_S, TIMED_S = 0.01, 0.003  # How well it is known when a return was measured.
 LANE_M, MAX_RING_GAP_M = 3.6, 5.0  # A crossing can lie unseen in a longer gap.
+MARGIN_M = 0.3  # A point this close to a crossing belongs to it: an edge is known no better.
 STILL = Step(0j, 0.0)
 
 
@@ -93,15 +96,11 @@ class LidarDetector:
 
     def _search(self, picture: np.ndarray, blur_m: float) -> tuple[Detection, ...]:
         found: list[Detection] = []
-        tried = 0
-        for seed in find_seeds(picture, self._grid):
-            if seed.centre_m.real < 0 or any(_covers(detection, seed.centre_m) for detection in found):
-                continue
-            if (tried := tried + 1) > MAX_SEEDS:
-                break
-            detection = crossing_of(seed, follow(picture, self._grid, seed), blur_m)
-            if detection:
-                found = _with(found, detection)
+        ahead = (seed for seed in find_seeds(picture, self._grid) if seed.centre_m.real >= 0)
+        unexplained = (seed for seed in ahead if not any(_covers(each, seed.centre_m) for each in found))
+        for seed in islice(unexplained, MAX_SEEDS):  # Lazy, so a crossing found rules out its other seeds.
+            if detection := crossing_of(seed, follow(picture, self._grid, seed), blur_m):
+                found = _merged(found, detection)
         return tuple(found)
 
     def _view(self, picture: np.ndarray, road: Road) -> View | None:
@@ -110,7 +109,7 @@ class LidarDetector:
         lane = picture[first:, self._grid.columns // 2 - side : self._grid.columns // 2 + side] != UNSEEN
         strips = lane.reshape(-1, 8, 2 * side).any(axis=1)
         seen_m = (np.flatnonzero(strips.sum(axis=1) > side / 2) + 0.5) * 2 * BLOCK_M
-        sample_m = road.points_m[:: 1 + len(road.points_m) // 500]
+        sample_m = subsample(road.points_m, 500)
         bearings_rad = np.angle(sample_m)
         right_rad, left_rad = np.clip([bearings_rad.min(), bearings_rad.max()], -math.pi / 2, math.pi / 2)
         if not len(seen_m):  # In a queue, only the road beside the vehicle ahead is seen.
@@ -129,20 +128,20 @@ def warm_up() -> None:
 
 
 def _blur_m(scan: Scan, state: EgoState | None, oldest: Step) -> float:
-    speed_mps = abs(state.velocity_mps) if state else 10.0
+    speed_mps = abs(state.velocity_mps) if state else ASSUMED_SPEED_MPS
     timing_s = UNTIMED_S if scan.time_s is None or state is None else TIMED_S
     return math.hypot(speed_mps * timing_s, ODOMETRY_ERROR * abs(oldest.shift_m))
 
 
-def _with(found: list[Detection], new: Detection) -> list[Detection]:
-    """Two seeds can lead to one crossing. The fuller and surer account of it stays."""
-    same = [
-        old
-        for old in found
-        if _covers(old, sum(outline_of(new)) / 4) or _covers(new, sum(outline_of(old)) / 4)
-    ]
+def _merged(found: list[Detection], new: Detection) -> list[Detection]:
+    """Add a detection. Where two seeds have led to one crossing, the wider and surer detection stays."""
+    same = [old for old in found if _covers(old, _centre(new)) or _covers(new, _centre(old))]
     best = max([*same, new], key=lambda detection: detection.width_m * detection.score)
     return [*(old for old in found if old not in same), new] if best is new else found
+
+
+def _centre(detection: Detection) -> complex:
+    return sum(outline_of(detection)) / 4
 
 
 def _covers(detection: Detection, point_m: complex) -> bool:
@@ -150,4 +149,5 @@ def _covers(detection: Detection, point_m: complex) -> bool:
     offset_m = point_m - complex(detection.x_m, detection.y_m)
     sideways_m = (offset_m / stripes).imag / (normal / stripes).real
     inwards_m = (offset_m / normal).real
-    return -0.3 < inwards_m < detection.depth_m + 0.3 and abs(sideways_m) < detection.width_m / 2 + 0.3
+    within_depth = -MARGIN_M < inwards_m < detection.depth_m + MARGIN_M
+    return within_depth and abs(sideways_m) < detection.width_m / 2 + MARGIN_M

@@ -9,7 +9,7 @@ import numpy as np
 
 from crosswalk_tracker.core.ego import Step
 from crosswalk_tracker.lidar.grid import CELL_M, Grid
-from crosswalk_tracker.lidar.ground import Road
+from crosswalk_tracker.lidar.ground import Road, subsample
 from perception_io.jit import kernel
 
 UNSEEN, BARE, PAINT = 0, 1, 255
@@ -19,9 +19,11 @@ ARC_M, BANDS_PER_ROOT_M = 0.8, 16  # Polar bins, whose bands of range are 0.3 m 
 WINDOW_BINS = (5, 3)  # 4 m of arc holds stripes and gaps. Few bands, because intensity falls with range.
 FAINT_PAINT, FRESH_PAINT = math.log(1.7), math.log(3.5)  # Against the road beside it.
 MIN_NOISE_RATIO = 5.0  # In mean deviations, which makes four sigma.
-MIN_DARK_CELLS = 8
+MIN_DARK_CELLS = 8  # Fewer do not give the level of bare road.
 MEMORY = 3  # Returns that a cell averages over. Later ones are from closer by, and sharper.
 FLAT_SPREAD = 0.1  # Real asphalt alone varies by more than this share of its level.
+QUANTILES = (0.002, 0.5, 0.998)  # Black, the road's level and white, without the few wild returns.
+PEDESTAL_OF_LEVEL, PEDESTAL_OF_WHITE = 0.15, 0.01  # Added, since ratios of near-zero counts are noise. Tuned.
 
 
 class Paint(NamedTuple):
@@ -38,22 +40,20 @@ def paint_of(road: Road, sensor_m: complex) -> Paint | None:
     The comparison is by ratio, which cancels the driver's scale, range and angle of incidence alike,
     and keeps the glint on a stripe's raised edge from outshining the stripe.
     """
-    sample = np.sort(road.intensity[:: 1 + len(road.intensity) // 2000])
-    black, level, white = (float(sample[int(share * (len(sample) - 1))]) for share in (0.002, 0.5, 0.998))
+    sample = np.sort(subsample(road.intensity, 2000))
+    black, level, white = (float(sample[int(share * (len(sample) - 1))]) for share in QUANTILES)
     if white - black <= FLAT_SPREAD * abs(level):
         return None
     black = min(black, 0.0)  # Some scales are negative.
-    pedestal = 0.15 * (level - black) + 0.01 * (white - black)  # Ratios of near-zero counts are noise.
+    pedestal = PEDESTAL_OF_LEVEL * (level - black) + PEDESTAL_OF_WHITE * (white - black)
     brightness = np.log(np.maximum(road.intensity - np.float32(black), 0) + np.float32(pedestal))
     bins, shape = _polar_bins(road.points_m - np.complex64(sensor_m))
 
-    def around(ceiling: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def around(ceiling: np.ndarray) -> list[np.ndarray]:
+        """Around each bin, the count and total brightness of the cells that are below their bin's ceiling."""
         sums = np.zeros((2, len(ceiling)), np.float32)
         _sum_below(bins, brightness, ceiling, sums)
-        count, total = (
-            cv2.boxFilter(image.reshape(shape), -1, WINDOW_BINS, normalize=False) for image in sums
-        )
-        return count.ravel(), total.ravel()
+        return [cv2.boxFilter(each.reshape(shape), -1, WINDOW_BINS, normalize=False).ravel() for each in sums]
 
     count, total = around(np.full(math.prod(shape), np.inf, np.float32))
     mean = total / np.maximum(count, 1)
@@ -61,7 +61,7 @@ def paint_of(road: Road, sensor_m: complex) -> Paint | None:
     dark = dark_total / np.maximum(dark_count, 1)
     bright = (total - dark_total) / np.maximum(count - dark_count, 1)
     bright = np.where(count > dark_count, bright, dark)
-    deviations = np.sort((mean - dark)[bins[:: 1 + len(bins) // 500]])
+    deviations = np.sort((mean - dark)[subsample(bins, 500)])
     noise = float(deviations[len(deviations) // 3])  # Paint and kerbs cover far less than two thirds.
     span = np.maximum(np.minimum(bright - dark, FRESH_PAINT), max(FAINT_PAINT, MIN_NOISE_RATIO * noise))
     # Paint has dark road on both sides. The rim of a bright pavement has it on one only.
@@ -85,7 +85,7 @@ def draw(scans: Iterable[tuple[Paint, Step]], grid: Grid) -> np.ndarray:
     for paint, step in scans:
         origin = step.carry(0j)
         scale, shift = (step.carry(1 + 0j) - origin) / CELL_M, (origin - grid.corner_m) / CELL_M
-        _add(paint.points_m, paint.value, scale, shift, picture, counts)
+        _add(paint, scale, shift, picture, counts)
     return picture
 
 
@@ -98,14 +98,8 @@ def _sum_below(bins: np.ndarray, values: np.ndarray, ceiling: np.ndarray, sums: 
 
 
 @kernel
-def _add(
-    points_m: np.ndarray,
-    value: np.ndarray,
-    scale: complex,
-    shift: complex,
-    mean: np.ndarray,
-    counts: np.ndarray,
-) -> None:
+def _add(paint: Paint, scale: complex, shift: complex, mean: np.ndarray, counts: np.ndarray) -> None:
+    points_m, value = paint
     for i in range(len(value)):
         cell = points_m[i] * scale + shift
         if 0 <= cell.real < mean.shape[0] and 0 <= cell.imag < mean.shape[1]:

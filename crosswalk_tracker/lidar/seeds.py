@@ -10,22 +10,29 @@ import cv2
 import numpy as np
 from scipy import fft
 
+from crosswalk_tracker.core import zebra
 from crosswalk_tracker.lidar.grid import CELL_M, Grid
 from crosswalk_tracker.lidar.paint import PAINT, UNSEEN
 from perception_io.jit import kernel
 
 PIXEL_M = 2 * CELL_M  # A third of the shortest period.
 TILE = 32  # 6.4 m holds three of the longest period. Tiles overlap by half.
-MIN_PERIOD_M, MAX_PERIOD_M = 0.56, 2.45  # Stripes of 0.3 to 0.75 m and gaps of 0.3 to 1.55 m, with slack.
+MIN_PERIOD_M, MAX_PERIOD_M = zebra.PERIOD_M.widened(0.04, 0.15)  # Long waves are measured less exactly.
 MIN_PAINT = 5.0  # Pixels: one ring over four stripes.
 MIN_STRENGTH = 0.4  # What one ring gives over faint stripes.
-MAX_TILES = 128
+MAX_TILES = 128  # Bounds the time. Those nearest the vehicle's path are kept.
+MAX_MEAN = 0.4 * PAINT  # Far away only paint gives returns, and subtracting their full mean would erase them.
+MIDDLE_M, MAX_OFF_MIDDLE_M = 3.1, 4  # Of a tile. A wave centred further off has not converged.
+SPREAD_FLOOR_M2, MIN_DETERMINANT = 0.15, 0.05  # Damp the steps along the stripes, where one ring is blind.
+# These were tuned on drives.
+TRAFFIC_BONUS = 0.25  # One ring cannot tell which way stripes run, so they are taken to run with the traffic.
+SHORT_WAVE_EXPONENT = 0.2  # The broad patches of a road put their power into long waves.
+OVERTONE_SHARE = 0.7  # A peak is an overtone if the wave of twice its period has this share of its amplitude.
 
 _WAVES = 2 * math.pi * (fft.fftfreq(TILE, PIXEL_M)[:, None] + 1j * fft.rfftfreq(TILE, PIXEL_M)).ravel()
 _IN_BAND = (np.abs(_WAVES) > 2 * math.pi / MAX_PERIOD_M) & (np.abs(_WAVES) < 2 * math.pi / MIN_PERIOD_M)
-# One ring cannot tell which way stripes run, so they are taken to run with the traffic. And the broad
-# patches of a road put their power into long waves.
-_PREFERENCE = (_IN_BAND * (1 + 0.25 * np.sin(np.angle(_WAVES)) ** 4) * np.abs(_WAVES) ** 0.2).astype("f4")
+_BY_DIRECTION = 1 + TRAFFIC_BONUS * np.sin(np.angle(_WAVES)) ** 4
+_PREFERENCE = (_IN_BAND * _BY_DIRECTION * np.abs(_WAVES) ** SHORT_WAVE_EXPONENT).astype("f4")
 _OCTAVE_BELOW = np.abs(_WAVES - _WAVES[:, None] / 2).argmin(axis=1)
 
 
@@ -73,7 +80,7 @@ def _strongest_waves(tiles: np.ndarray) -> np.ndarray:
     """In radians per metre. Narrow stripes with wide gaps make an overtone as strong as their wave."""
     amplitudes = np.abs(fft.rfft2(tiles)).reshape(len(tiles), -1) * _PREFERENCE
     each, peaks = np.arange(len(tiles)), amplitudes.argmax(axis=1)
-    overtone = amplitudes[each, _OCTAVE_BELOW[peaks]] > 0.7 * amplitudes[each, peaks]
+    overtone = amplitudes[each, _OCTAVE_BELOW[peaks]] > OVERTONE_SHARE * amplitudes[each, peaks]
     return _WAVES[peaks] / (1 + overtone)
 
 
@@ -87,8 +94,7 @@ def _cut(paint: np.ndarray, seen: np.ndarray, corners: np.ndarray, tiles: np.nda
             for column in range(TILE):
                 total += paint[top + np.uint32(row), left + np.uint32(column)]
                 count += seen[top + np.uint32(row), left + np.uint32(column)] > 0
-        # Far away only paint answers. Its places still repeat, unless the mean takes them all away.
-        mean = np.float32(min(total / count, 0.4 * PAINT))
+        mean = np.float32(min(total / count, MAX_MEAN))
         for row in range(TILE):
             for column in range(TILE):
                 at = top + np.uint32(row), left + np.uint32(column)
@@ -99,7 +105,7 @@ def _cut(paint: np.ndarray, seen: np.ndarray, corners: np.ndarray, tiles: np.nda
 def _refine(
     tiles: np.ndarray, waves: np.ndarray, crests_m: np.ndarray, strengths: np.ndarray, work: np.ndarray
 ) -> None:
-    """Newton steps bring each wave well within the transform's spacing. Then its crests are weighed."""
+    """Refine each wave beyond the transform's resolution by Newton steps, and measure its strength."""
     for i in range(len(tiles)):
         kx, ky, x, y, phase = waves[i].real, waves[i].imag, 0j, 0j, 0.0
         for _ in range(3):
@@ -122,21 +128,22 @@ def _refine(
                 phasor *= turn
             inverse = one.conjugate() * (1 / (one.real**2 + one.imag**2 + 1e-9))
             x, y = x * inverse, y * inverse
-            # The spread of the paint, padded so that a single ring leaves its blind direction alone.
-            sxx, syy = max((xx * inverse - x * x).real, 0) + 0.15, max((yy * inverse - y * y).real, 0) + 0.15
+            sxx = max((xx * inverse - x * x).real, 0) + SPREAD_FLOOR_M2  # The covariance of the paint.
+            syy = max((yy * inverse - y * y).real, 0) + SPREAD_FLOOR_M2
             sxy = (xy * inverse - x * y).real
-            determinant = max(sxx * syy - sxy * sxy, 0.05 * sxx * syy)
+            determinant = max(sxx * syy - sxy * sxy, MIN_DETERMINANT * sxx * syy)
             phase = math.atan2(one.imag, one.real) + kx * x.real + ky * y.real
             kx += (syy * x.imag - sxy * y.imag) / determinant
             ky += (sxx * y.imag - sxy * x.imag) / determinant
         period_m = math.tau / math.sqrt(kx * kx + ky * ky + 1e-9)
-        if not (MIN_PERIOD_M < period_m < MAX_PERIOD_M and abs(x.real - 3.1) < 4 and abs(y.real - 3.1) < 4):
+        in_tile = abs(x.real - MIDDLE_M) < MAX_OFF_MIDDLE_M and abs(y.real - MIDDLE_M) < MAX_OFF_MIDDLE_M
+        if not (in_tile and MIN_PERIOD_M < period_m < MAX_PERIOD_M):
             continue
         shift = (phase / math.tau - math.floor(phase / math.tau + 0.5)) * period_m**2 / math.tau
         crest_x_m, crest_y_m = x.real - shift * kx, y.real - shift * ky
         waves[i], crests_m[i] = complex(kx, ky), complex(crest_x_m + PIXEL_M / 2, crest_y_m + PIXEL_M / 2)
 
-        # One line, or lane lines, also make a wave. Only stripes fill three crests in a row.
+        # One line, or lane lines, also make a wave. Only stripes fill three successive crests.
         for crest in range(TILE):
             work[0, crest], work[1, crest] = 0, 1
         first = TILE / 2 + 0.5 - (kx * crest_x_m + ky * crest_y_m) / math.tau
