@@ -15,8 +15,7 @@ from perception_io.html.page import Page, jpeg
 from perception_io.messages.images import read_image
 from perception_io.messages.readings import Frame
 
-MAX_PICTURES = 200
-"""Of each kind of mistake. A browser copes with no more in one page."""
+MAX_PICTURES = 200  # Of each kind of mistake. A browser copes with no more in one page.
 YELLOW, BLUE, GREY = (0, 215, 255), (255, 170, 60), (170, 170, 170)
 
 

@@ -1,5 +1,6 @@
 """Images with outlined crossings, and how detections are judged against the outlines."""
 
+from codecs import BOM_UTF8
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -10,10 +11,8 @@ from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from perception_io.errors import InputError
 
-RIGHT_SHARE = 0.5
-"""A detection is right with this much of its area on labels."""
-FOUND_SHARE = 0.3
-"""A label is found when right detections cover this much of it."""
+RIGHT_SHARE = 0.5  # A detection is right with this much of its area on labels.
+FOUND_SHARE = 0.3  # A label is found when right detections cover this much of it.
 
 Outline = Annotated[list[tuple[FiniteFloat, FiniteFloat]], Field(min_length=3)]
 
@@ -34,16 +33,14 @@ class Label(BaseModel):
 
 def read_labels(folders: list[Path]) -> dict[Path, Label]:
     """Every image named by a `labels.json` in or below `folders`. An image's default place is its folder."""
-    labels = {}
+    labels, parser = {}, TypeAdapter(dict[str, Label])
     for folder in folders:
         files = sorted(folder.rglob("labels.json"))
         if not files:
             raise InputError(f"{folder}: no labels.json in or below this folder")
         for file in files:
             try:
-                entries = TypeAdapter(dict[str, Label]).validate_json(
-                    file.read_bytes().removeprefix(b"\xef\xbb\xbf")
-                )
+                entries = parser.validate_json(file.read_bytes().removeprefix(BOM_UTF8))
             except ValidationError as error:
                 first = error.errors()[0]
                 raise InputError(f"{file}: {'.'.join(map(str, first['loc']))} {first['msg']}") from None
@@ -84,6 +81,5 @@ def judge(polygons: list[np.ndarray], label: Label, shape: tuple[int, ...]) -> V
         else:
             right.append(False if label.complete and share(area, excused) < RIGHT_SHARE else None)
     covered = mask(shape, [polygon for polygon, good in zip(polygons, right, strict=True) if good])
-    return Verdict(
-        right, [share(mask(shape, [outline]), covered) >= FOUND_SHARE for outline in label.crosswalks]
-    )
+    found = [share(mask(shape, [outline]), covered) >= FOUND_SHARE for outline in label.crosswalks]
+    return Verdict(right, found)

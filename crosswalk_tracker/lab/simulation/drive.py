@@ -4,7 +4,6 @@ import heapq
 import math
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
-from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,6 +43,10 @@ class _Stream(NamedTuple):
     delay_s: float
     make: Callable[[int], dict[str, Any]]
 
+    def arrivals(self, rank: int) -> Iterator[tuple[int, int, int]]:
+        """Each message's time of arrival, then `rank` to break ties, then its stamp."""
+        return ((stamp_ns + round(self.delay_s * 1e9), rank, stamp_ns) for stamp_ns in self.stamps_ns)
+
 
 class Drive:
     """The same seed and spec always give the same messages.
@@ -65,10 +68,7 @@ class Drive:
     def messages(self, topics: Collection[str] | None = None) -> Iterator[MadeRecord]:
         """The messages of these topics, or of all, in order of arrival."""
         streams = [item for item in self._streams().items() if topics is None or item[0] in topics]
-        arrivals = [
-            zip(map(round(stream.delay_s * 1e9).__add__, stream.stamps_ns), repeat(index), stream.stamps_ns)
-            for index, (_, stream) in enumerate(streams)
-        ]
+        arrivals = [stream.arrivals(index) for index, (_, stream) in enumerate(streams)]
         for arrival_ns, index, stamp_ns in heapq.merge(*arrivals):
             name, stream = streams[index]
             yield MadeRecord(name, stream.type, arrival_ns, stream.make(stamp_ns))
@@ -104,9 +104,8 @@ class Drive:
                 for record in progress(self.messages(), "Generating the drive", total):
                     bag.write(record.topic, record.type, record.arrival_ns, record.fields)
             (temporary / SPEC_FILE).write_text(f"# seed {self.seed}\n{dump_settings(self.spec)}")
-            write_truth(
-                temporary, ((ns, seen) for ns in self.scored_stamps_ns for seen in self.sightings(ns))
-            )
+            sightings = ((ns, seen) for ns in self.scored_stamps_ns for seen in self.sightings(ns))
+            write_truth(temporary, sightings)
 
     def _rng(self, *purpose: int) -> np.random.Generator:
         """A stream of its own for each part, so that changing one sensor leaves the rest as it was."""
@@ -121,9 +120,8 @@ class Drive:
         frames, scans = self._stamps(spec.camera_hz), self._stamps(spec.lidar_hz)
         motions = self._stamps(ODOMETRY_HZ * (spec.odometry != "none"), lidar_delay_s)
         motion = partial(self._motion, Odometer(self.vehicle, spec.odometry != "full", self._rng(6)))
-        motion_topic, motion_type = (
-            ("/twist", topics.TWIST) if spec.odometry == "twist" else ("/odom", topics.ODOMETRY)
-        )
+        twist_only = spec.odometry == "twist"
+        motion_topic, motion_type = ("/twist", topics.TWIST) if twist_only else ("/odom", topics.ODOMETRY)
         image_topic, image_type = ("/camera/image_raw", topics.IMAGE)
         if spec.jpeg:
             image_topic, image_type = f"{image_topic}/compressed", topics.COMPRESSED_IMAGE

@@ -62,9 +62,8 @@ class Truth:
         for crossing in world.crossings:
             corner, near_edge = next(_sides(crossing.outline))
             close = np.abs(self._x - corner.real) < 15
-            self._entries_m.append(
-                np.interp(0, ((lane[close] - corner) / near_edge).imag, self._lane_m[close])
-            )
+            past_edge = ((lane[close] - corner) / near_edge).imag
+            self._entries_m.append(np.interp(0, past_edge, self._lane_m[close]))
 
     def sightings(self, time_s: float) -> Iterator[Sighting]:
         """The one copy of each crossing that is ahead, or less than 20 m behind."""

@@ -9,10 +9,8 @@ from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.lab.simulation.street.road import Road
 
 STEP_S = 0.005
-BRAKE_LAG_S = 0.15
-"""Time constant with which a hydraulic brake builds up pressure."""
-DIVE_RAD_PER_MPS2 = math.radians(0.4)
-"""A softly sprung car: about 4 degrees at 1 g."""
+BRAKE_LAG_S = 0.15  # Time constant with which a hydraulic brake builds up pressure.
+DIVE_RAD_PER_MPS2 = math.radians(0.4)  # A softly sprung car: about 4 degrees at 1 g.
 SPRING_RADPS, SPRING_DAMPING = 2 * math.pi * 1.3, 0.35
 
 
@@ -42,7 +40,7 @@ def quaternion(transform: np.ndarray) -> tuple[float, float, float, float]:
 
 
 class Vehicle:
-    """Its past is fixed, and its future is worked out only when asked for, so a controller can steer it."""
+    """Its past is fixed, and its future is worked out only when asked for, so a controller can brake it."""
 
     def __init__(self, spec: DriveSpec, road: Road, rng: np.random.Generator) -> None:
         self.brake_mps2 = 0.0

@@ -6,15 +6,7 @@ import cv2
 import numpy as np
 
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
-from crosswalk_tracker.lab.simulation.street.raster import (
-    channels,
-    fill_convex,
-    mix,
-    new_spans,
-    pack,
-    spread,
-    squeeze,
-)
+from crosswalk_tracker.lab.simulation.street import raster
 from crosswalk_tracker.lab.simulation.street.road import PERIOD_M, SIGHT_M, ground_range, wave_at
 from crosswalk_tracker.lab.simulation.street.scenery import SHEET
 from crosswalk_tracker.lab.simulation.street.texture import HALVINGS, blotches, sample, texel_of
@@ -23,8 +15,8 @@ from crosswalk_tracker.lab.simulation.vehicle import pose
 from perception_io.jit import kernel
 
 HAZE, ZENITH, CLOUD = (236, 224, 212, 0), (222, 160, 100, 0), (250, 248, 246, 0)
-SPAN = 16
-"""Pixels of a row between two rays that are traced exactly. The ground is nearly linear in between."""
+SPAN = 16  # Pixels of a scanline between two exactly traced rays. The ground is nearly linear in between.
+MAX_FOOTPRINT = 420  # In 1/256 texels. A pixel that covers more would alias.
 NEAR_M = 0.3
 NOISE_LEVELS = 7
 
@@ -37,7 +29,7 @@ class Camera:
         behind_windscreen = pose((0.8, rng.uniform(-0.2, 0.2), rng.uniform(1.35, 1.7)), 0, tilt, pan)
         self.base_from_sensor = behind_windscreen @ pose((0, 0, 0), -math.pi / 2, 0, -math.pi / 2)
         self._world = world
-        self._haze = int(pack(np.multiply(HAZE, spec.daylight)))
+        self._haze = int(raster.pack(np.multiply(HAZE, spec.daylight)))
         self._sky = self._paint_sky(spec.daylight, rng)
         self._noise = rng.integers(NOISE_LEVELS, size=(spec.height + 64, spec.width + 64, 3), dtype=np.uint8)
         self._canvas = np.empty((spec.height, spec.width), np.uint32)
@@ -48,7 +40,8 @@ class Camera:
         cloud = np.sum([blotches(rng, (256, 256), (size, 2 * size)) * size / 20 for size in (16, 8, 4, 2)], 0)
         cover = np.clip(cloud[..., None] * 0.6 - 0.1, 0, 1) * np.minimum(3 * up, 1)
         sky = (1 - cover) * ((1 - up) * HAZE + up * ZENITH) + cover * CLOUD
-        return cv2.resize(channels(pack(sky * daylight)), (2 * self.width, 2 * self.height)).view(np.uint32)
+        pixels = raster.channels(raster.pack(sky * daylight))
+        return cv2.resize(pixels, (2 * self.width, 2 * self.height)).view(np.uint32)
 
     def render(self, world_from_base: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A height x width x 3 BGR picture."""
@@ -56,19 +49,17 @@ class Camera:
         top = int(np.clip(self.height / 2 - self.focal_px * view[2, 2], 0, self.height))
         left = int(np.clip(self.width / 2 - self.focal_px * view[1, 2], 0, self.width))
         canvas[:] = self._sky[top : top + self.height, left : left + self.width, 0]
-        _draw_ground(canvas, view, self.focal_px, world.road.shape, world.ground, self._haze)
+        _draw_ground(canvas, view, self.focal_px, world.road.shape, world.texture, self._haze)
 
-        anchors = world.scenery.anchors
+        anchors = world.scenery.anchors  # The street repeats, so each thing is shifted into sight.
         shifts = np.ceil((view[0, 3] + SIGHT_M - anchors[:, 0]) / PERIOD_M - 1) * PERIOD_M
         away = np.hypot(anchors[:, 0] + shifts - view[0, 3], anchors[:, 1] - view[1, 3]) + anchors[:, 2]
-        order = np.argsort(-away, kind="stable")
-        _draw_scenery(
-            canvas, view, self.focal_px, world.scenery[:3], order, shifts, world.road.grade, self._haze
-        )
+        scenery = (*world.scenery[:3], shifts, world.road.grade)
+        _draw_scenery(canvas, view, self.focal_px, scenery, np.argsort(-away, kind="stable"), self._haze)
 
-        pixels = cv2.cvtColor(channels(canvas), cv2.COLOR_BGRA2BGR)
-        row, column = rng.integers(64, size=2)
-        return cv2.add(pixels, self._noise[row : row + self.height, column : column + self.width], pixels)
+        pixels = cv2.cvtColor(raster.channels(canvas), cv2.COLOR_BGRA2BGR)
+        top, left = rng.integers(64, size=2)
+        return cv2.add(pixels, self._noise[top : top + self.height, left : left + self.width], pixels)
 
 
 @kernel(fastmath=True)
@@ -80,7 +71,7 @@ def _haze_share(depth_m: float) -> int:
 def _halvings(footprint: int) -> int:
     """How often to halve the texture for a pixel that covers `footprint` / 256 texels."""
     halvings = 0
-    while halvings < HALVINGS and footprint > 420 << halvings:
+    while halvings < HALVINGS and footprint > MAX_FOOTPRINT << halvings:
         halvings += 1
     return halvings
 
@@ -90,11 +81,11 @@ def _draw_ground(
     canvas: np.ndarray, view: np.ndarray, focal_px: float, shape: tuple, ripmap: np.ndarray, haze: int
 ) -> None:
     height, width = canvas.shape
-    spans, wide_haze = (width + SPAN - 1) // SPAN, spread(haze)
+    spans, wide_haze = (width + SPAN - 1) // SPAN, raster.spread(haze)
     hits, below = np.empty((spans + 1, 3), np.int64), np.empty((spans + 1, 3), np.int64)
-    for row in range(height, -1, -1):  # One row below the picture tells how much the last row covers.
+    for v in range(height, -1, -1):  # One below the picture tells how much the last scanline covers.
         hits, below = below, hits
-        down, clearest = (row + 0.5 - height / 2) / focal_px, 256
+        down, clearest = (v + 0.5 - height / 2) / focal_px, 256
         for node in range(spans + 1):
             right = (node * SPAN + 0.5 - width / 2) / focal_px
             along_x = view[0, 0] * right + view[0, 1] * down + view[0, 2]
@@ -107,7 +98,7 @@ def _draw_ground(
             clearest = min(clearest, hits[node, 2])
         if clearest == 256:
             return
-        for span in range(spans if row < height else 0):
+        for span in range(spans if v < height else 0):
             along, across, hazy = hits[span, 0], hits[span, 1], hits[span, 2]
             along_step, across_step = hits[span + 1, 0] - along, hits[span + 1, 1] - across
             row_halvings = _halvings(max(abs(along - below[span, 0]), abs(along_step) // SPAN))
@@ -115,23 +106,17 @@ def _draw_ground(
             for i in range(min(SPAN, width - span * SPAN) if hazy < 256 else 0):
                 at = along + along_step * i // SPAN, across + across_step * i // SPAN
                 wide = sample(ripmap, at[0], at[1], row_halvings, column_halvings)
-                canvas[np.uint64(row), np.uint64(span * SPAN + i)] = squeeze(mix(wide, wide_haze, hazy))
+                wide = raster.mix(wide, wide_haze, hazy)
+                canvas[np.uint64(v), np.uint64(span * SPAN + i)] = raster.squeeze(wide)
 
 
 @kernel(fastmath=True)
 def _draw_scenery(
-    canvas: np.ndarray,
-    view: np.ndarray,
-    focal_px: float,
-    scenery: tuple,
-    order: np.ndarray,
-    shifts: np.ndarray,
-    grade: float,
-    haze: int,
+    canvas: np.ndarray, view: np.ndarray, focal_px: float, scenery: tuple, order: np.ndarray, haze: int
 ) -> None:
-    quads, colours, kinds = scenery
+    quads, colours, kinds, shifts, grade = scenery
     height, width = canvas.shape
-    seen, corners, spans = np.empty((4, 3)), np.empty((8, 2)), new_spans(height)
+    seen, corners, spans = np.empty((4, 3)), np.empty((8, 2)), raster.new_spans(height)
     for quad in order:
         for i in range(4):
             x = quads[quad, i, 0] + shifts[quad] - view[0, 3]
@@ -161,5 +146,5 @@ def _draw_scenery(
                 corners[i, 0] = corners[i, 0] * focal_px + width / 2
                 corners[i, 1] = corners[i, 1] * focal_px + height / 2
             hazy = _haze_share((seen[0, 2] + seen[2, 2]) / 2)
-            colour = squeeze(mix(spread(colours[quad]), spread(haze), hazy))
-            fill_convex(canvas, corners, count, colour, spans)
+            colour = raster.squeeze(raster.mix(raster.spread(colours[quad]), raster.spread(haze), hazy))
+            raster.fill_convex(canvas, corners, count, colour, spans)

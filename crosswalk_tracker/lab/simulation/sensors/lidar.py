@@ -16,8 +16,8 @@ from perception_io.jit import kernel
 COLUMNS_A_TURN = 2048
 COLUMN_RAD = 2 * math.pi / COLUMNS_A_TURN
 RANGE_M, RANGE_SIGMA_M = 100.0, 0.015
-FAINTEST_ECHO = 25 / 55.0**2
-"""Reflectance over range squared: asphalt fades out at about 55 m, and paint much later."""
+FAINTEST_ECHO = 25 / 55.0**2  # Reflectance over range squared: asphalt fades out at 55 m, and paint later.
+GAIN_SIGMA, ECHO_SIGMA, INTENSITY_SIGMA = 0.08, 0.15, 1.5  # Shares for each beam and return, then counts.
 
 
 def elevations_rad(beams: np.ndarray, count: int) -> np.ndarray:
@@ -40,7 +40,7 @@ class Lidar:
         scatter = rng.uniform(-0.5, 0.5, (2 * columns, spec.beams)) * spec.ringless
         elevations = elevations_rad(np.arange(spec.beams) + scatter, spec.beams)
         self._level, self._rise = np.cos(elevations).astype(np.float32), np.sin(elevations).astype(np.float32)
-        self._gains = rng.normal(1, 0.08, spec.beams)
+        self._gains = rng.normal(1, GAIN_SIGMA, spec.beams)
         self._noise = rng.standard_normal((2 * columns * spec.beams, 3), np.float32)
         self._world = world
 
@@ -57,26 +57,18 @@ class Lidar:
         cos, sin = (f(bearings, dtype=np.float32)[:, None] for f in (np.cos, np.sin))
         rays = (level * cos, level * sin, rise)
 
-        ranges, reflectance = np.empty_like(level), np.empty_like(level)
-        _hit_ground(ranges, reflectance, rays, poses, world.road.shape, world.road.half_width_m, world.ground)
+        hits = np.empty_like(level), np.empty_like(level)  # The range and reflectance of each ray.
+        _hit_ground(hits, rays, poses, world.road.shape, world.road.half_width_m, world.texture)
         shifts = np.round((poses[0, 0, 3] - world.scenery.anchors[:, 0]) / PERIOD_M) * PERIOD_M
-        _hit_scenery(
-            ranges, reflectance, rays, poses, bearings[0], world.scenery[:3], shifts, world.road.grade
-        )
-        noise = self._noise[rng.integers(ranges.size) :]
-        return _echoes(ranges, reflectance, rays, self._times_s, self._gains, noise)
+        _hit_scenery(hits, rays, poses, bearings[0], (*world.scenery[:3], shifts, world.road.grade))
+        return _echoes(hits, rays, self._times_s, self._gains, self._noise[rng.integers(level.size) :])
 
 
 @kernel(fastmath=True)
 def _hit_ground(
-    ranges: np.ndarray,
-    reflectance: np.ndarray,
-    rays: tuple,
-    poses: np.ndarray,
-    shape: tuple,
-    half_width_m: float,
-    ripmap: np.ndarray,
+    hits: tuple, rays: tuple, poses: np.ndarray, shape: tuple, half_width_m: float, ripmap: np.ndarray
 ) -> None:
+    ranges, reflectance = hits
     for column in range(ranges.shape[0]):
         at = poses[column]
         x, y, z = at[0, 3], at[1, 3], at[2, 3]
@@ -96,10 +88,8 @@ def _hit_ground(
                 share = 0.0
                 if abs(early_offset) < half_width_m:
                     share = (math.copysign(half_width_m, offset) - early_offset) / (offset - early_offset)
-                reach, offset = (
-                    early + share * (reach - early),
-                    early_offset + share * (offset - early_offset),
-                )
+                reach = early + share * (reach - early)
+                offset = early_offset + share * (offset - early_offset)
             row, across = texel_of(x + along_x * reach, offset)
             spot = int(reach > 15) + int(reach > 30)  # The beam widens, and grazes more road.
             ranges[column, beam] = reach
@@ -112,24 +102,15 @@ def _cross(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float]:
 
 
 @kernel(fastmath=True)
-def _hit_scenery(
-    ranges: np.ndarray,
-    reflectance: np.ndarray,
-    rays: tuple,
-    poses: np.ndarray,
-    first_bearing: float,
-    scenery: tuple,
-    shifts: np.ndarray,
-    grade: float,
-) -> None:
-    quads, colours, kinds = scenery
+def _hit_scenery(hits: tuple, rays: tuple, poses: np.ndarray, first_bearing: float, scenery: tuple) -> None:
+    (ranges, reflectance), (quads, colours, kinds, shifts, grade) = hits, scenery
     columns, beams = ranges.shape
     seen, fired, sides = np.empty((4, 3)), np.empty(4), np.empty((5, 3), np.float32)
     for quad in range(len(quads)):
         if kinds[quad] == DECAL:
             continue
         column = columns // 2
-        for step in range(5):  # The first corner twice: the pose depends on the column, and so on the pose.
+        for step in range(5):  # Step 0 only finds the column that hits the quad, and so the sensor's pose.
             i, at = max(step - 1, 0), poses[column]
             x = quads[quad, i, 0] + shifts[quad] - at[0, 3]
             y, z = quads[quad, i, 1] - at[1, 3], quads[quad, i, 2] + grade * shifts[quad] - at[2, 3]
@@ -163,26 +144,23 @@ def _hit_scenery(
 
 @kernel(fastmath=True)
 def _echoes(
-    ranges: np.ndarray,
-    reflectance: np.ndarray,
-    rays: tuple,
-    times_s: np.ndarray,
-    gains: np.ndarray,
-    noise: np.ndarray,
+    hits: tuple, rays: tuple, times_s: np.ndarray, gains: np.ndarray, noise: np.ndarray
 ) -> np.ndarray:
     """The returns that are strong enough, as an uncalibrated receiver reports them."""
+    ranges, reflectance = hits
     columns, beams = ranges.shape
     points, count = np.empty((columns * beams, 5), np.float32), 0
     for column in range(columns):
         for beam in range(beams):
             reach, ray = ranges[column, beam], column * beams + beam
-            echo = reflectance[column, beam] * gains[beam] * (1 + 0.15 * noise[ray, 0])
+            echo = reflectance[column, beam] * gains[beam] * (1 + ECHO_SIGMA * noise[ray, 0])
             if reach < RANGE_M and echo > FAINTEST_ECHO * reach * reach:
                 measured = reach + RANGE_SIGMA_M * noise[ray, 1]
                 points[count, 0] = rays[0][column, beam] * measured
                 points[count, 1] = rays[1][column, beam] * measured
                 points[count, 2] = rays[2][column, beam] * measured
-                points[count, 3] = min(max(int(echo / (0.8 + reach / 50) + 1.5 * noise[ray, 2]), 0), 255)
+                intensity = echo / (0.8 + reach / 50) + INTENSITY_SIGMA * noise[ray, 2]
+                points[count, 3] = min(max(int(intensity), 0), 255)
                 points[count, 4] = times_s[column]
                 count += 1
     return points[:count]

@@ -6,8 +6,7 @@ import numpy as np
 
 from crosswalk_tracker.lab.simulation.vehicle import STEP_S, Vehicle, pose
 
-SCALE_SIGMA = 0.007
-"""Tyre wear and pressure."""
+SCALE_SIGMA = 0.007  # Tyre wear and pressure.
 GYRO_BIAS_RADPS, GYRO_SIGMA_RADPS = math.radians(0.03), math.radians(0.15)
 TILT_BIAS_RAD, TILT_SIGMA_RAD = math.radians(0.2), math.radians(0.03)
 SPEED_SIGMA_MPS = 0.03
@@ -40,9 +39,7 @@ class Odometer:
         drift = self._drift_radps * time_s
         dx, dy, dz = (now[:3, 3] - self._true_position) * self._scale
         cos, sin = math.cos(drift), math.sin(drift)
-        self._position = self._position + np.array(
-            [cos * dx - sin * dy, sin * dx + cos * dy, dz * self._upward]
-        )
+        self._position += (cos * dx - sin * dy, sin * dx + cos * dy, dz * self._upward)
         self._true_position = now[:3, 3]
         tilt = (self._tilt_bias + TILT_SIGMA_RAD * noise[4:] + (roll[0], pitch[0])) * self._upward
         odom_from_base = pose(tuple(self._position), tilt[0], tilt[1], yaw[0] + drift)

@@ -9,7 +9,10 @@ from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.lab.simulation.street.road import LANE_M, PERIOD_M, Road
 
 LINE_M = 0.14
-DECOY_SLOT_M = PERIOD_M / 12
+DECOY_SPACING_M = PERIOD_M / 12
+WHITE, YELLOW = (226, 230, 230, 105), (60, 190, 228, 85)
+
+Paint = tuple[np.ndarray, tuple[int, ...]]  # N x 4 x 3 world points, and their colour.
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,11 @@ def bar(back: float, front: float, right: float, left: float, skew: float = 0.0)
 def lay_crossing(road: Road, x: float, skew_deg: float, rng: np.random.Generator) -> Crossing:
     """Stripes from kerb to kerb, of a width, gap and depth that some country uses."""
     stripe_m, depth_m = rng.uniform(0.4, 0.6), rng.uniform(2.5, 5.0)
-    pitch_m = stripe_m + rng.uniform(0.4, 0.8)
-    count = int((2 * road.half_width_m * math.cos(road.heading(x)) - 0.4 - stripe_m) / pitch_m) + 1
-    half_m = ((count - 1) * pitch_m + stripe_m) / 2
+    period_m = stripe_m + rng.uniform(0.4, 0.8)
+    count = int((2 * road.half_width_m * math.cos(road.heading(x)) - 0.4 - stripe_m) / period_m) + 1
+    half_m = ((count - 1) * period_m + stripe_m) / 2
     skew = math.tan(math.radians(skew_deg))
-    rights = np.arange(count) * pitch_m - half_m
+    rights = np.arange(count) * period_m - half_m
     stripes = np.array([bar(0, depth_m, right, right + stripe_m, skew) for right in rights])
     return Crossing(road.place(bar(0, depth_m, -half_m, half_m, skew), x, 0), road.place(stripes, x, 0))
 
@@ -94,9 +97,9 @@ def hatching() -> list[np.ndarray]:
 
 
 def decoys(road: Road, crossings: list[Crossing], rng: np.random.Generator) -> list[np.ndarray]:
-    """Rows of arrows, words and hatched lanes, wherever there is no crossing."""
+    """Arrows, words and hatched lanes, wherever there is no crossing."""
     paint: list[np.ndarray] = []
-    for x in np.arange(0.5, 12) * DECOY_SLOT_M:
+    for x in np.arange(0.5, 12) * DECOY_SPACING_M:
         if any(crossing.is_near(x, 10.0) for crossing in crossings):
             continue
         shape = (arrow, arrow, lettering, hatching)[rng.integers(4)]
@@ -105,8 +108,9 @@ def decoys(road: Road, crossings: list[Crossing], rng: np.random.Generator) -> l
     return paint
 
 
-def lay_markings(road: Road, spec: DriveSpec, rng: np.random.Generator) -> tuple[list[Crossing], np.ndarray]:
-    """The crossings, and all other paint as N x 4 x 3 world points."""
+def lay_markings(road: Road, spec: DriveSpec, rng: np.random.Generator) -> tuple[list[Crossing], list[Paint]]:
+    """The crossings, and all paint in the order in which it is laid."""
     crossings = [lay_crossing(road, x, spec.skew_deg, rng) for x in sorted(spec.crossings_m)]
     paint = lane_lines(road, crossings) + (decoys(road, crossings, rng) if spec.decoys else [])
-    return crossings, np.array(paint).reshape(-1, 4, 3)
+    stripes = [(crossing.stripes, YELLOW if spec.yellow else WHITE) for crossing in crossings]
+    return crossings, [(np.array(paint).reshape(-1, 4, 3), WHITE), *stripes]

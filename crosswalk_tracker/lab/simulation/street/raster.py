@@ -1,7 +1,7 @@
 """Anti-aliased polygons on images of packed pixels.
 
 A pixel is a uint32 of blue, green, red and LiDAR reflectance, from the lowest byte up.
-Pixel (row, column) covers the square from (column, row) to (column + 1, row + 1).
+The pixel at index [y, x] covers the square from (x, y) to (x + 1, y + 1).
 """
 
 import math
@@ -11,9 +11,8 @@ import numpy as np
 
 from perception_io.jit import kernel
 
-LANES = 0x00FF00FF00FF00FF
-SUBROWS = 4
-"""Coverage is exact along a row, and sampled this many times down it."""
+CHANNEL_BITS = 0x00FF00FF00FF00FF  # Of a spread pixel.
+SUBROWS = 4  # Coverage is exact along a row, and sampled this many times down it.
 
 
 def pack(bgra: np.ndarray | tuple[float, ...]) -> np.ndarray:
@@ -30,7 +29,7 @@ def channels(packed: np.ndarray) -> np.ndarray:
 def spread(pixel: Any) -> int:
     """Give each channel 16 bits, so that one multiplication scales all four."""
     wide = np.int64(pixel)
-    return int((wide | (wide << 24)) & LANES)
+    return int((wide | (wide << 24)) & CHANNEL_BITS)
 
 
 @kernel
@@ -41,7 +40,7 @@ def squeeze(wide: int) -> int:
 @kernel
 def mix(wide_a: int, wide_b: int, share_b: Any) -> int:
     """Blend two spread pixels; `share_b` runs from 0 to 256."""
-    return ((wide_a * (256 - share_b) + wide_b * share_b + 0x0080008000800080) >> 8) & LANES
+    return ((wide_a * (256 - share_b) + wide_b * share_b + 0x0080008000800080) >> 8) & CHANNEL_BITS
 
 
 @kernel(fastmath=True)
@@ -92,8 +91,8 @@ def new_spans(height: int) -> np.ndarray:
 
 
 @kernel
-def fill_quads(image: np.ndarray, quads: np.ndarray, colours: np.ndarray) -> None:
-    """Paint N x 4 x 2 convex quadrilaterals in order."""
+def fill_quads(image: np.ndarray, quads: np.ndarray, colour: int) -> None:
+    """Paint N x 4 x 2 convex quadrilaterals."""
     spans = new_spans(image.shape[0])
     for i in range(len(quads)):
-        fill_convex(image, quads[i], 4, np.int64(colours[i]), spans)
+        fill_convex(image, quads[i], 4, colour, spans)

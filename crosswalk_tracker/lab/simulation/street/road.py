@@ -17,8 +17,7 @@ KNOTS = 1024
 LANE_M = 3.4
 KERB_M = 0.13
 PAVEMENT_M = 2.8
-SIGHT_M = 170.0
-"""Haze hides everything beyond this, and so the street's repetition."""
+SIGHT_M = 170.0  # Haze hides everything beyond this, and so the street's repetition.
 
 
 class Road:

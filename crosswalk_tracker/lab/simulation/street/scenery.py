@@ -42,6 +42,7 @@ class Scenery(NamedTuple):
     kinds: np.ndarray
     anchors: np.ndarray
     """N x 3: the x and y by which each thing is sorted in depth, and how far to push it back."""
+    to_sun: np.ndarray
 
 
 def box(size: tuple[float, float, float], at: tuple[float, float, float], taper: float = 1.0) -> np.ndarray:
@@ -162,7 +163,7 @@ def build_scenery(
     facing = normals @ to_sun / np.linalg.norm(normals, axis=1)
     sunlit = np.where(kind == SHEET, 0.5 + 0.5 * np.abs(facing), 0.35 + 0.75 * np.clip(facing, 0, 1))
     colour[:, :3] *= spec.daylight * (1 - spec.shadows * (1 - sunlit))[:, None]
-    return Scenery(corners, pack(colour), kind, np.concatenate(anchors))
+    return Scenery(corners, pack(colour), kind, np.concatenate(anchors), to_sun)
 
 
 def sun_direction(rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
-from crosswalk_tracker.lab.simulation.street.markings import Crossing
+from crosswalk_tracker.lab.simulation.street.markings import Paint
 from crosswalk_tracker.lab.simulation.street.raster import channels, fill_quads, mix, pack, spread, squeeze
 from crosswalk_tracker.lab.simulation.street.road import PAVEMENT_M, PERIOD_M, Road
 from crosswalk_tracker.lab.simulation.street.scenery import DECAL, Scenery
@@ -17,10 +17,8 @@ from perception_io.jit import kernel
 ROWS, COLUMNS = 4096, 1024
 ROW_M, COLUMN_M = PERIOD_M / ROWS, 0.02
 HALVINGS = 8
-TILE = 512
-"""Rows after which the grain repeats."""
+TILE = 512  # Rows after which the grain repeats.
 
-WHITE_PAINT, YELLOW_PAINT = (226, 230, 230, 105), (60, 190, 228, 85)
 PAVEMENT, KERB_TOP, KERB_FACE = (150, 158, 165, 62), (182, 186, 188, 70), (92, 95, 98, 60)
 GRASS = (66, 122, 92, 85)
 
@@ -62,7 +60,7 @@ def _draw(texture: np.ndarray, road: Road, quads: np.ndarray, colour: tuple[floa
     column = (quads[..., 1] - road.centre_y(quads[..., 0])) / COLUMN_M + COLUMNS / 2
     for shift in (-ROWS, 0, ROWS):
         texels = np.stack([column, quads[..., 0] / ROW_M + shift], axis=-1)
-        fill_quads(texture, texels, np.full(len(quads), pack(colour)))
+        fill_quads(texture, texels, int(pack(colour)))
 
 
 @kernel
@@ -80,28 +78,21 @@ def _compose(
             out[row, column] = lit
 
 
-def build_ground(
-    road: Road,
-    crossings: list[Crossing],
-    other_paint: np.ndarray,
-    scenery: Scenery,
-    spec: DriveSpec,
-    to_sun: np.ndarray,
-    rng: np.random.Generator,
+def build_texture(
+    road: Road, paint: list[Paint], scenery: Scenery, spec: DriveSpec, rng: np.random.Generator
 ) -> np.ndarray:
     """The rip-map. Halving `i` of an axis of `n` texels begins at `2n - (2n >> i)`."""
     bare = _bare_tile(road, rng)
     painted = np.tile(bare, (ROWS // TILE, 1))
-    _draw(painted, road, other_paint, WHITE_PAINT)
-    for crossing in crossings:
-        _draw(painted, road, crossing.stripes, YELLOW_PAINT if spec.yellow else WHITE_PAINT)
+    for quads, colour in paint:
+        _draw(painted, road, quads, colour)
 
     full = 128 * spec.daylight
     light = np.full((ROWS, COLUMNS), pack((full, full, full, 0)))
     casters = scenery.quads[scenery.kinds != DECAL]
     above_m = np.maximum(casters[..., 2] - road.height(casters[..., 0]), 0)
     shade = tuple(full * (1 - spec.shadows * share) for share in (0.85, 0.97, 1.05, 0))  # Skylight is blue.
-    _draw(light, road, casters - above_m[..., None] * to_sun / to_sun[2], shade)
+    _draw(light, road, casters - above_m[..., None] * scenery.to_sun / scenery.to_sun[2], shade)
 
     ripmap = np.zeros((2 * ROWS, 2 * COLUMNS), np.uint32)
     _compose(ripmap, bare, painted, _paint_left(spec.wear, rng), light)
