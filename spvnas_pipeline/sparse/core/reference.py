@@ -11,6 +11,8 @@ from torch.nn import functional
 from spvnas_pipeline.sparse.core.grid import Grid, kernel_spacing, kernel_steps, pack, stride_mask
 from spvnas_pipeline.sparse.core.interface import NORM_EPSILON, Engine, K, Norm
 
+TorchGrid = Grid[Tensor]
+
 
 class Table(NamedTuple):
     """A kernel map: for each target and kernel offset, a row below `sources`, or -1 if there is none."""
@@ -34,11 +36,11 @@ class TorchEngine(Engine[Tensor, K, Weights]):
     def array(self, tensor: Tensor) -> Tensor:
         return tensor
 
-    def voxelize(self, positions: Tensor, batch: Tensor, stride: int) -> tuple[Grid[Tensor], Tensor]:
+    def voxelize(self, positions: Tensor, batch: Tensor, stride: int) -> tuple[TorchGrid, Tensor]:
         x, y, z = positions.floor().long().T
         return _unique(pack(batch.long(), x, y, z), stride)
 
-    def coarsen(self, grid: Grid[Tensor]) -> tuple[Grid[Tensor], Tensor]:
+    def coarsen(self, grid: TorchGrid) -> tuple[TorchGrid, Tensor]:
         return _unique(grid.keys, 2 * grid.stride)
 
     def pooling(self, rows: Tensor, count: int) -> Weights:
@@ -46,7 +48,7 @@ class TorchEngine(Engine[Tensor, K, Weights]):
         return Weights(torch.arange(len(rows), device=rows.device), rows, shares, count)
 
     def interpolation(
-        self, grid: Grid[Tensor], cells: Grid[Tensor], rows: Tensor, positions: Tensor, normalise: bool
+        self, grid: TorchGrid, cells: TorchGrid, rows: Tensor, positions: Tensor, normalise: bool
     ) -> Weights:
         corners = neighbour_table(grid, cells, 2, False).rows[rows]
         scaled = positions / grid.stride
@@ -82,7 +84,7 @@ class TorchEngine(Engine[Tensor, K, Weights]):
 
 
 class ReferenceEngine(TorchEngine[Table]):
-    def kernel_map(self, source: Grid[Tensor], target: Grid[Tensor], size: int, transposed: bool) -> Table:
+    def kernel_map(self, source: TorchGrid, target: TorchGrid, size: int, transposed: bool) -> Table:
         return neighbour_table(source, target, size, transposed)
 
     def convolve(self, features: Sequence[Tensor], kernel: Tensor, kernel_map: Table) -> Tensor:
@@ -94,7 +96,7 @@ class ReferenceEngine(TorchEngine[Table]):
         return result
 
 
-def neighbour_table(source: Grid[Tensor], target: Grid[Tensor], size: int, transposed: bool) -> Table:
+def neighbour_table(source: TorchGrid, target: TorchGrid, size: int, transposed: bool) -> Table:
     steps = kernel_steps(size, kernel_spacing(source, target, transposed))
     wanted = target.keys[:, None] + target.keys.new_tensor(steps)
     rows = torch.searchsorted(source.keys, wanted)
@@ -107,6 +109,6 @@ def concatenate(features: Sequence[Tensor]) -> Tensor:
     return features[0] if len(features) == 1 else torch.cat(list(features), 1)
 
 
-def _unique(keys: Tensor, stride: int) -> tuple[Grid[Tensor], Tensor]:
+def _unique(keys: Tensor, stride: int) -> tuple[TorchGrid, Tensor]:
     voxel_keys, rows = torch.unique(keys & stride_mask(stride), return_inverse=True)
     return Grid(voxel_keys, stride), rows

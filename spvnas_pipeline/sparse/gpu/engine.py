@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 from triton import cdiv, next_power_of_2
 
-from spvnas_pipeline.sparse.core.grid import Grid
-from spvnas_pipeline.sparse.core.reference import Table, TorchEngine, concatenate, neighbour_table
+from spvnas_pipeline.sparse.core.reference import Table, TorchEngine, TorchGrid, concatenate, neighbour_table
 from spvnas_pipeline.sparse.gpu import kernels
 
 TILE_ROWS = 64
@@ -39,7 +38,7 @@ class SortedTable:
 
 
 class TritonEngine(TorchEngine[SortedTable]):
-    def kernel_map(self, source: Grid, target: Grid, size: int, transposed: bool) -> SortedTable:
+    def kernel_map(self, source: TorchGrid, target: TorchGrid, size: int, transposed: bool) -> SortedTable:
         return SortedTable(neighbour_table(source, target, size, transposed))
 
     def convolve(self, features: Sequence[Tensor], kernel: Tensor, kernel_map: SortedTable) -> Tensor:
