@@ -2,7 +2,6 @@
 
 import importlib.util
 import json
-import threading
 import time
 from collections import Counter
 from pathlib import Path
@@ -19,18 +18,19 @@ from perception_io.messages.topics import CAMERA_INFO, MOTION_TYPES, TF_MESSAGE,
 from perception_io.recordings.bags import Bag
 from perception_io.recordings.source import Record
 from perception_io.ros.launching.workspace import Workspace
-from perception_io.ros.node import sleep_until
 from perception_io.ros.ports import CLOCK, Outlet
+from perception_io.ros.process import Stop
 
 CLOCK_PERIOD_NS = 20_000_000
 MAX_LAG_NS = 50_000_000  # further behind, the player holds the clock back rather than send stale data
 LONGEST_GAP_NS = 10_000_000_000  # a longer silence is skipped; it may last years
 TAIL_NS = 300_000_000  # for the last frame's results to come out
 MATCH_TIMEOUT_NS = 10_000_000_000
+MATCH_LAG_NS = 200_000_000  # a subscription learns of a match a little after its publisher
 
 
 class Player:
-    def __init__(self, node: Node, workspace: Workspace, settings: Settings, stop: threading.Event) -> None:
+    def __init__(self, node: Node, workspace: Workspace, settings: Settings, stop: Stop) -> None:
         self._node = node
         self._workspace, self._settings, self._stop = workspace, settings, stop
         given = json.loads((workspace.path / PLAYBACK_FILE).read_text())
@@ -56,20 +56,22 @@ class Player:
             self._play(bag, start_ns)
             for problem in bag.problems:
                 self._node.get_logger().warning(problem)
-            while self._playback.loop and not self._stop.is_set():
+            while self._playback.loop and not self._stop.requested:
                 self._play(bag, start_ns)
 
     def _wait_for_workers(self, start_ns: int) -> None:
         """Hold the clock until every worker has warmed up and subscribed."""
         deadline_ns = time.monotonic_ns() + MATCH_TIMEOUT_NS
         readers = _readers(self._settings)
-        while time.monotonic_ns() < deadline_ns and not self._stop.wait(0.05):
+        while time.monotonic_ns() < deadline_ns and not self._stop.requested:
+            time.sleep(0.05)
             self._clock.publish({"clock": stamp(start_ns)})
             if self._workspace.starting() - {PLAYER}:
                 deadline_ns = time.monotonic_ns() + MATCH_TIMEOUT_NS
             elif all(p.subscribers >= readers[topic] for topic, p in self._publishers.items()):
                 break
-        if not self._stop.wait(0.2):  # a subscription learns of the match a little after its publisher
+        self._stop.sleep_until(time.monotonic_ns() + MATCH_LAG_NS)
+        if not self._stop.requested:
             self._workspace.mark_ready(PLAYER)
             self._node.get_logger().info("playing")
 
@@ -83,7 +85,7 @@ class Player:
                 self._anchor(record.arrival_ns)
             last_ns = max(last_ns, record.arrival_ns)
             self._run_clock_to(last_ns)
-            if self._stop.is_set():
+            if self._stop.requested:
                 return
             if record.topic in self._publishers:
                 self._publish(record)
@@ -95,7 +97,7 @@ class Player:
 
     def _run_clock_to(self, bag_ns: int) -> None:
         rate = self._playback.rate
-        while not self._stop.is_set():
+        while not self._stop.requested:
             now_ns = time.monotonic_ns()
             due_ns = self._anchor_ns + round((bag_ns - self._anchor_bag_ns) / rate)
             self._anchor_ns += max(now_ns - due_ns - round(MAX_LAG_NS / rate), 0)
@@ -105,7 +107,7 @@ class Player:
                 self._next_tick_ns = now_ns + CLOCK_PERIOD_NS
             if now_ns >= due_ns:
                 return
-            sleep_until(min(due_ns, self._next_tick_ns), self._stop)
+            self._stop.sleep_until(min(due_ns, self._next_tick_ns))
 
     def _publish(self, record: Record) -> None:
         try:

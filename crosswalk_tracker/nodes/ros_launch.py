@@ -70,7 +70,7 @@ def _actions(context: LaunchContext, names: list[str]) -> list[Any]:
         node = Node(
             executable=process.command[0],
             arguments=process.command[1:],
-            env=process.environment,
+            env=process.child_environment(),
             exec_name=process.name,
             namespace=namespace,
             output="screen",

@@ -17,9 +17,9 @@ from perception_io.messages.headers import NS_PER_S
 from perception_io.ros import diagnostics, realtime
 from perception_io.ros.launching.workspace import Workspace
 from perception_io.ros.ports import Outlet
+from perception_io.ros.process import LONGEST_SLEEP_S, Stop
 
 CONNECT_NS = 250_000_000
-LONGEST_WAIT_S = 0.05  # how long a signal may wait for a sleeping worker
 IDLE_STEP_S = 0.01  # a worker without slots reads odometry this often, so that no backlog delays a frame
 SWITCH_INTERVAL_S = 0.0002  # how long a service call may keep the interpreter from a slot; by default 5 ms
 
@@ -98,8 +98,8 @@ class WorkerNode(LifecycleNode):
         self._active = False
         return super().on_shutdown(state)
 
-    def run(self, job: Job, slots: Slots, stop: threading.Event) -> None:
-        """Run until `stop` is set."""
+    def run(self, job: Job, slots: Slots, stop: Stop) -> None:
+        """Run until a stop is requested."""
         with self.workspace.exclusive(type(job).__name__):  # one worker compiles, the others load its cache
             job.warm_up()
         self.trigger_configure()
@@ -121,22 +121,22 @@ class WorkerNode(LifecycleNode):
             spinner.join()
             gc.unfreeze()  # the last collection, at exit, is what tells DDS peers that this node has left
 
-    def _loop(self, job: Job, slots: Slots, stop: threading.Event, granted: dict[str, str]) -> None:
+    def _loop(self, job: Job, slots: Slots, stop: Stop, granted: dict[str, str]) -> None:
         slot_ns = connected_ns = reported_ns = time.monotonic_ns()
         timing = diagnostics.Timing(slot_ns)
-        while not stop.is_set():
+        while not stop.requested:
             if slots.period_ns:
                 # Deadlines are absolute, so lateness never adds up, and an overrun skips slots.
                 last_ns, slot_ns = slot_ns, slots.next_slot_ns(max(time.monotonic_ns(), slot_ns + 1))
                 if self._active and job.lead_ns:
-                    sleep_until(slot_ns - job.lead_ns, stop)
+                    stop.sleep_until(slot_ns - job.lead_ns)
                     job.get_ready(slot_ns)
-                sleep_until(slot_ns, stop)
+                stop.sleep_until(slot_ns)
                 timing.add_slot(time.monotonic_ns() - slot_ns, (slot_ns - last_ns - 1) // slots.period_ns)
             elif self._active:
                 job.wait(IDLE_STEP_S)
             else:
-                time.sleep(LONGEST_WAIT_S)
+                time.sleep(LONGEST_SLEEP_S)
             start_ns = time.monotonic_ns()
             if self._active and job.step():
                 timing.add_run(start_ns, time.monotonic_ns())
@@ -167,9 +167,3 @@ class WorkerNode(LifecycleNode):
         if unlogged:
             self._logged.update(unlogged)
             self.get_logger().warning("; ".join(unlogged))
-
-
-def sleep_until(deadline_ns: int, stop: threading.Event) -> None:
-    """Sleep until a time on the monotonic clock, or until `stop` is set."""
-    while (remaining_ns := deadline_ns - time.monotonic_ns()) > 0 and not stop.is_set():
-        time.sleep(min(remaining_ns / NS_PER_S, LONGEST_WAIT_S))

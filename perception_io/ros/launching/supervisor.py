@@ -1,6 +1,7 @@
 """Starts, respawns and stops the processes of a graph."""
 
 import logging
+import os
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ from perception_io.ros.launching.workspace import Workspace
 
 RESPAWN_DELAY_S = 0.5
 STOP_TIMEOUT_S = 4.0
+LAUNCHER_VARIABLE = "CROSSWALK_LAUNCHER_PID"
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,10 @@ class Process:
     environment: Mapping[str, str]
     ends_graph: bool = False
     """Whether the graph stops when this process has finished its work."""
+
+    def child_environment(self) -> dict[str, str]:
+        """For the launcher to call: it names itself, so that an orphan can tell that it is one."""
+        return {**self.environment, LAUNCHER_VARIABLE: str(os.getpid())}
 
     def finished(self, status: int) -> bool:
         return self.ends_graph and status == 0
@@ -52,7 +58,7 @@ class Supervisor:
             if name in self._due_s:
                 if time.monotonic() >= self._due_s[name]:
                     self.children[name] = subprocess.Popen(
-                        process.command, env=process.environment, stdin=subprocess.DEVNULL
+                        process.command, env=process.child_environment(), stdin=subprocess.DEVNULL
                     )
                     del self._due_s[name]
             elif (status := self.children[name].poll()) is not None:

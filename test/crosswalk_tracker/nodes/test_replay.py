@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -149,21 +150,33 @@ def test_the_launch_files_get_a_process_for_each_row_on_this_host_only(domain, b
     assert all(localhost_only().items() <= process["environment"].items() for process in graph["processes"])
 
 
-def test_rows_stop_and_tidy_up_when_their_launcher_is_killed(domain, bag, tmp_path):
+def is_gone(path):
+    try:  # an orphan stays a zombie where the container's first process reaps none
+        return not path.exists() or (path.parts[1] == "proc" and not (path / "cmdline").read_bytes())
+    except OSError:
+        return True
+
+
+@pytest.fixture
+def looping(domain, bag, tmp_path):
     table = {"lidar": {"task": "lidar", "trigger": "event"}, "tracker": {"task": "tracker", "period_ms": 5}}
     (tmp_path / "table.yaml").write_text(json.dumps({"schedule": table}))
+    return domain.launch("--bag", bag, "--loop", "--schedule", tmp_path / "table.yaml")
+
+
+def test_workers_stop_and_tidy_up_when_their_launcher_is_killed(domain, looping):
     detections = domain.listen(*topics.DETECTIONS)
-    launcher = domain.launch("--bag", bag, "--loop", "--schedule", tmp_path / "table.yaml")
     domain.until(lambda: detections)
-    traces = domain.traces(launcher)
-    launcher.send_signal(signal.SIGKILL)
+    traces = domain.traces(looping)
+    looping.send_signal(signal.SIGKILL)
+    domain.until(lambda: all(map(is_gone, traces)))
 
-    def is_gone(path):
-        try:  # an orphan stays a zombie where the container's first process reaps none
-            return not path.exists() or (path.parts[1] == "proc" and not (path / "cmdline").read_bytes())
-        except OSError:
-            return True
 
+def test_workers_stop_when_their_launcher_is_killed_while_they_start(domain, looping):
+    children = Path(f"/proc/{looping.pid}/task/{looping.pid}/children")
+    domain.until(lambda: len(children.read_text().split()) == 3)
+    traces = [Path("/proc", child) for child in children.read_text().split()]
+    looping.send_signal(signal.SIGKILL)
     domain.until(lambda: all(map(is_gone, traces)))
 
 
