@@ -43,8 +43,7 @@ def run(
     settings = load(params, schedule, [*camera, *(overrides or ())])
     found = find_recordings(recordings, out)
 
-    from crosswalk_tracker.offline.fleet import run_drives
-    from crosswalk_tracker.offline.run import run_drive
+    from crosswalk_tracker.offline.run import run_drive, run_drives
 
     # Among footage, the camera options are meant for it, and must not replace a bag's own calibration.
     mixed = camera and any(map(is_footage, found))

@@ -1,1 +1,1 @@
-"""What detectors and tracker share: observations, ego motion and a crossing's outline."""
+"""What all layers share: observations, ego motion, and a crossing's shape and outline."""

@@ -15,7 +15,7 @@ from crosswalk_tracker.offline.run import run_drive
 from crosswalk_tracker.pipeline.settings import Settings
 from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.report.document import write_report
-from crosswalk_tracker.report.screen import Points, Screen
+from crosswalk_tracker.report.events import Points
 from crosswalk_tracker.report.viewer import open_viewer
 from crosswalk_tracker.tracking.estimate import Estimate
 from perception_io.errors import InputError
@@ -94,7 +94,7 @@ def _play_live(drive: Drive, out: Path, settings: Settings, countdown: Countdown
 
     ego, odometry, heard_ns, clouds = EgoMotion(), drive.messages(["/odom"]), 0, 0
     with ExitStack() as stack:
-        screens: list[Screen] = [stack.enter_context(open_viewer(settings, True, None))] if view else []
+        viewer = stack.enter_context(open_viewer(settings, True, None)) if view else None
         graph = replay_graph(settings, Playback(out / "drive"))
         collector = Collector(graph.settings, ego)
         log.info("starting %d ROS 2 nodes", len(graph.processes))
@@ -105,8 +105,9 @@ def _play_live(drive: Drive, out: Path, settings: Settings, countdown: Countdown
                     heard_ns = record.arrival_ns
                 countdown.add(event.stamp_ns, event.state, event.distance_m)
             clouds += isinstance(event, Points)
-            for screen in (collector, *screens):
-                screen.add(event)
+            collector.add(event)
+            if viewer:
+                viewer.add(event)
     frames, scans = collector.frames_seen["camera"], collector.frames_seen["lidar"]
     print(f"Received {collector.states.total()} distances from {frames} frames and {scans} scans,", end=" ")
     print(f"and {clouds} labelled clouds")

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 from rclpy.node import Node
 
-from crosswalk_tracker.core.observation import Observation
 from crosswalk_tracker.nodes.graph import Graph
 from crosswalk_tracker.nodes.inputs import StateInputs
 from crosswalk_tracker.pipeline.outputs import topics
 from crosswalk_tracker.pipeline.outputs.detections import decode_detections
 from crosswalk_tracker.pipeline.outputs.estimates import decode_estimate
-from crosswalk_tracker.report.screen import Overlay, Points
+from crosswalk_tracker.report.events import Overlay, Points, Shown
 from crosswalk_tracker.report.viewer import open_viewer
 from crosswalk_tracker.tracking.estimate import Estimate
 from perception_io.messages.headers import stamp_ns
@@ -37,7 +36,7 @@ class Status(NamedTuple):
     values: dict[str, str]
 
 
-Event = Estimate | Observation | Points | Overlay | diagnostics.Run | Status
+Event = Shown | Status
 
 
 def watch(graph: Graph, overlays: bool = False) -> Generator[Event, None, None]:

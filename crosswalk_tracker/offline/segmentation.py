@@ -40,4 +40,4 @@ class Segmentation:
             return
         self._previous[sensor] = labelled = MadeRecord(*labelled_points(sensor), record.arrival_ns, cloud)
         for sink in self._sinks:
-            sink.add(Labelled(sensor, labelled))
+            sink(Labelled(sensor, labelled))

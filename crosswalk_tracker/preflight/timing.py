@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterator
 
+from crosswalk_tracker.core.thinning import Thinned
 from crosswalk_tracker.preflight.finding import Finding
 from crosswalk_tracker.schedule.table import NS_PER_MS
 from crosswalk_tracker.tracking.tracker import EARLY_NS
@@ -25,8 +26,7 @@ class TopicTiming:
         self._offset_ms, self._offset_parameter = offset_ms, offset_parameter
         self._first_ns = self._last_ns = self._longest_gap_ns = self._stamp_ns = 0
         self._zero = self._repeated = self._restarts = 0
-        self._delays_ns: list[int] = []
-        self._thinning = 1
+        self._delays_ns: Thinned[int] = Thinned(KEPT_DELAYS)
 
     def add(self, arrival_ns: int, stamp_ns: int) -> None:
         if self.count == 0:
@@ -36,10 +36,7 @@ class TopicTiming:
             self._repeated += stamp_ns == self._stamp_ns != 0
             self._restarts += 0 < stamp_ns < self._stamp_ns - RESTART_NS
         self._zero += stamp_ns == 0
-        if self.count % self._thinning == 0:
-            self._delays_ns.append(arrival_ns - stamp_ns - round(self._offset_ms * NS_PER_MS))
-        if len(self._delays_ns) == KEPT_DELAYS:  # An even sample of the whole drive, in fixed memory.
-            self._delays_ns, self._thinning = self._delays_ns[::2], self._thinning * 2
+        self._delays_ns.add(arrival_ns - stamp_ns - round(self._offset_ms * NS_PER_MS))
         self.count += 1
         self._last_ns, self._stamp_ns = arrival_ns, stamp_ns
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from crosswalk_tracker.core.ego import EgoMotion
 from crosswalk_tracker.core.observation import Observation
+from crosswalk_tracker.core.thinning import Thinned
 from crosswalk_tracker.pipeline.settings import Settings
+from crosswalk_tracker.report.events import Overlay, Points, measured_m
 from crosswalk_tracker.report.route import Route
-from crosswalk_tracker.report.screen import Overlay, Points, Screen, measured_m
-from crosswalk_tracker.report.thinning import Thinned
 from crosswalk_tracker.tracking.estimate import Estimate
 from perception_io.ros.diagnostics import Run
 
@@ -23,7 +23,7 @@ SETTLED_NS = 1_500_000_000
 MAX_EXECUTIONS, MAX_NOTES = 20_000, 30
 
 
-class Collector(Screen):
+class Collector:
     def __init__(self, settings: Settings, ego: EgoMotion) -> None:
         self.settings = settings
         self.route = Route(ego)
@@ -40,7 +40,22 @@ class Collector(Screen):
         self.points: Points | None = None
         self._rank = self._points_rank = math.inf
 
-    def add_estimate(self, estimate: Estimate) -> None:
+    def add(self, event: object) -> None:
+        """Take any event of a run. Those that it does not show are passed over."""
+        match event:
+            case Estimate():
+                self._add_estimate(event)
+            case Observation():
+                self._add_observation(event)
+            case Run() if len(runs := self.executions) < MAX_EXECUTIONS:
+                if not runs or event.start_ns < runs[0].start_ns + SETTLED_NS:
+                    runs.append(event)
+            case Overlay():
+                self.overlays[event.sensor].add(event, self._rank)
+            case Points() if len(event.xyz) and self._rank <= self._points_rank:
+                self.points, self._points_rank = event, self._rank
+
+    def _add_estimate(self, estimate: Estimate) -> None:
         if not self.states:
             self.first_ns = estimate.stamp_ns
         self.last_ns = estimate.stamp_ns
@@ -53,25 +68,13 @@ class Collector(Screen):
         self.estimates.add(estimate, -1.0 if estimate.state == "blind" else estimate.distance_m)
         self.route.add(estimate)
 
-    def add_observation(self, observation: Observation) -> None:
+    def _add_observation(self, observation: Observation) -> None:
         sensor = observation.sensor
         self.frames_seen[sensor] += 1
         self.frames_blind[sensor] += observation.view is None
         self.frames_with_crossing[sensor] += bool(observation.detections)
         for distance_m in measured_m(observation, self.settings.front_offset_m):
             self.detections[sensor].add((observation.stamp_ns, distance_m))
-
-    def add_run(self, run: Run) -> None:
-        kept = self.executions
-        if not kept or (run.start_ns < kept[0].start_ns + SETTLED_NS and len(kept) < MAX_EXECUTIONS):
-            kept.append(run)
-
-    def add_overlay(self, overlay: Overlay) -> None:
-        self.overlays[overlay.sensor].add(overlay, self._rank)
-
-    def add_points(self, points: Points) -> None:
-        if len(points.xyz) and self._rank <= self._points_rank:
-            self.points, self._points_rank = points, self._rank
 
     def seconds(self, stamps_ns: np.ndarray | list[int] | int) -> np.ndarray:
         """Since the first tick."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crosswalk_tracker.core.ego import EgoMotion
-from crosswalk_tracker.report.thinning import Thinned
+from crosswalk_tracker.core.thinning import Thinned
 from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate, track_outline
 
 MAX_CROSSINGS = 300

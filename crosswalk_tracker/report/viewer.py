@@ -15,11 +15,10 @@ from crosswalk_tracker.core.observation import Observation
 from crosswalk_tracker.pipeline.outputs.markers import in_words, outline_and_band
 from crosswalk_tracker.pipeline.outputs.topics import MARKER_PERIOD_NS
 from crosswalk_tracker.pipeline.settings import Settings
-from crosswalk_tracker.report.screen import Overlay, Points, Screen, measured_m
+from crosswalk_tracker.report.events import Overlay, Points, measured_m
 from crosswalk_tracker.tracking.estimate import CONFIRMED, Estimate
 from perception_io.errors import InputError
 from perception_io.html.page import jpeg
-from perception_io.ros.diagnostics import Run
 
 GREEN, AMBER, GREY, BLUE = (26, 230, 77), (255, 179, 26), (150, 150, 150), (80, 160, 245)
 LIFT_M = 0.05  # Above the road's points.
@@ -53,7 +52,7 @@ def open_viewer(settings: Settings, window: bool, path: Path | None) -> Iterator
         stream.disconnect()
 
 
-class Viewer(Screen):
+class Viewer:
     """Everything is drawn in the base frame."""
 
     def __init__(self, rerun: Any, stream: Any, settings: Settings) -> None:
@@ -61,7 +60,7 @@ class Viewer(Screen):
         self._front_m = settings.front_offset_m
         self._drawn_ns = 0
         views = rerun.blueprint
-        cameras = [name for name, kind in settings.sensor_kinds().items() if kind == "camera"]
+        cameras = settings.sensors_of("camera")
         eye = views.EyeControls3D(position=(-14, 0, 12), look_target=(14, 0, 0), eye_up=(0, 0, 1))
         scene = views.Spatial3DView(origin="base", name="Road", eye_controls=eye, background=(20, 24, 29))
         pictures = [views.Spatial2DView(origin=f"overlay/{name}", name=name) for name in cameras]
@@ -73,9 +72,23 @@ class Viewer(Screen):
         for name in settings.sensor_kinds():
             stream.log(f"metres/detected/{name}", rerun.SeriesPoints(marker_sizes=2), static=True)
 
-    def add_estimate(self, estimate: Estimate) -> None:
-        if 0 <= estimate.stamp_ns - self._drawn_ns < MARKER_PERIOD_NS:
-            return
+    def add(self, event: object) -> None:
+        """Take any event of a run. Those that it does not show are passed over."""
+        rerun = self._rerun
+        match event:
+            case Estimate() if not 0 <= event.stamp_ns - self._drawn_ns < MARKER_PERIOD_NS:
+                self._draw_estimate(event)
+            case Observation() if ahead_m := measured_m(event, self._front_m):
+                self._log(event.stamp_ns, {f"metres/detected/{event.sensor}": rerun.Scalars(min(ahead_m))})
+            case Overlay():
+                picture = rerun.EncodedImage(contents=jpeg(event.draw()), media_type="image/jpeg")
+                self._log(event.stamp_ns, {f"overlay/{event.sensor}": picture})
+            case Points(stamp_ns, xyz, rgb):
+                finite = np.isfinite(xyz).all(axis=1)
+                points = rerun.Points3D(xyz[finite], colors=rgb[finite] << 8 | 0xFF, radii=0.03)
+                self._log(stamp_ns, {"base/points": points})
+
+    def _draw_estimate(self, estimate: Estimate) -> None:
         self._drawn_ns, rerun = estimate.stamp_ns, self._rerun
         outlines, colours, bands = [], [], []
         for track in estimate.tracks:
@@ -97,24 +110,6 @@ class Viewer(Screen):
                 "metres/distance": rerun.Scalars(reach_m if reach_m == estimate.distance_m else math.nan),
             },
         )
-
-    def add_observation(self, observation: Observation) -> None:
-        if ahead := measured_m(observation, self._front_m):
-            nearest = self._rerun.Scalars(min(ahead))
-            self._log(observation.stamp_ns, {f"metres/detected/{observation.sensor}": nearest})
-
-    def add_run(self, run: Run) -> None:
-        """The schedule is shown only in the report."""
-
-    def add_overlay(self, overlay: Overlay) -> None:
-        picture = self._rerun.EncodedImage(contents=jpeg(overlay.draw()), media_type="image/jpeg")
-        self._log(overlay.stamp_ns, {f"overlay/{overlay.sensor}": picture})
-
-    def add_points(self, points: Points) -> None:
-        stamp_ns, xyz, rgb = points
-        finite = np.isfinite(xyz).all(axis=1)
-        drawn = self._rerun.Points3D(xyz[finite], colors=rgb[finite] << 8 | 0xFF, radii=0.03)
-        self._log(stamp_ns, {"base/points": drawn})
 
     def _log(self, stamp_ns: int, entities: dict[str, Any]) -> None:
         self._stream.set_time("stamp", timestamp=np.datetime64(stamp_ns, "ns"))

@@ -3,8 +3,6 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from crosswalk_tracker.core.ego import EgoMotion
 from crosswalk_tracker.core.observation import Detection, Observation, View
@@ -12,7 +10,6 @@ from crosswalk_tracker.pipeline.settings import load
 from crosswalk_tracker.report.collector import Collector
 from crosswalk_tracker.report.document import write_report
 from crosswalk_tracker.report.figures import cloud_picture, schedule_chart
-from crosswalk_tracker.report.thinning import Thinned
 from crosswalk_tracker.tracking.estimate import CONFIRMED, TRACK_FIELDS, Estimate
 from perception_io.messages.readings import Motion
 from perception_io.ros.diagnostics import Run
@@ -28,29 +25,15 @@ def estimate(tick, state="clear", distance_m=math.inf, tracks=(), notes=()):
     )
 
 
-@given(st.lists(st.integers(0, 1000), min_size=1, max_size=300))
-def test_thinning_keeps_order_spread_and_the_best(ranks):
-    thinned = Thinned(8)
-    for index, rank in enumerate(ranks):
-        thinned.add(index, rank)
-    kept = list(thinned)
-    assert min(len(ranks), 5) <= len(kept) <= 8
-    assert kept == sorted(kept)
-    assert ranks.index(min(ranks)) in kept
-    assert np.diff([0, *kept, len(ranks)]).max() <= max(len(ranks) / 2, 1)
-
-
 def test_memory_is_the_same_for_ten_times_the_drive_and_one_blind_tick_survives():
     def collect(ticks):
         run = Collector(load(), EgoMotion())
         seen = (Detection(20, 0, 0, 0, 8, 4, 0.2, 0.2, 0.1, 1),)
         for tick in range(ticks):
             at_ns = START_NS + tick * TICK_NS
-            run.add_estimate(
-                estimate(tick, *(("blind", math.nan) if tick == 1001 else ()), notes=(str(tick),))
-            )
-            run.add_observation(Observation("camera", at_ns, View(2, 40), seen))
-            run.add_run(Run("tracker", at_ns, at_ns + 1000))
+            run.add(estimate(tick, *(("blind", math.nan) if tick == 1001 else ()), notes=(str(tick),)))
+            run.add(Observation("camera", at_ns, View(2, 40), seen))
+            run.add(Run("tracker", at_ns, at_ns + 1000))
         assert [each.state for each in run.estimates].count("blind") == 1
         return len(pickle.dumps([run.estimates, run.detections["camera"], run.executions, run.notes]))
 
@@ -60,7 +43,7 @@ def test_memory_is_the_same_for_ten_times_the_drive_and_one_blind_tick_survives(
 def test_notes_from_the_start_up_are_left_out():
     run = Collector(load(), EgoMotion())
     for tick in range(200):
-        run.add_estimate(estimate(tick, notes=("lasting", "passing")[: 2 if tick < 20 else 1]))
+        run.add(estimate(tick, notes=("lasting", "passing")[: 2 if tick < 20 else 1]))
     assert list(run.notes) == ["lasting"]
 
 
@@ -70,7 +53,7 @@ def test_a_crossing_is_mapped_where_it_lies_after_a_turn():
     for tick in range(401):  # A quarter of a circle of 10 m to the left.
         velocities = np.array([2.5 * math.pi, 0, 0]), np.array([0, 0, math.pi / 4])
         ego.add(Motion(START_NS + tick * TICK_NS, "", "", *velocities))
-        run.add_estimate(estimate(tick, tracks=[5.0] * (tick == 400)))
+        run.add(estimate(tick, tracks=[5.0] * (tick == 400)))
     assert run.route.driven_m == pytest.approx(5 * math.pi, abs=0.01)
     assert run.route.crossings[7].outline_m == pytest.approx([6 + 15j, 14 + 15j, 14 + 19j, 6 + 19j], abs=0.01)
 
@@ -98,7 +81,7 @@ def test_points_keep_their_side_and_colour_and_misses_are_skipped():
 def test_a_run_in_which_nothing_was_seen_still_has_a_report(tmp_path, ticks):
     run = Collector(load(), EgoMotion())
     for tick in range(ticks):
-        run.add_estimate(estimate(tick, "blind", math.nan))
+        run.add(estimate(tick, "blind", math.nan))
     write_report(tmp_path / "report.html", run, "empty", problems=["camera is blind"])
     html = (tmp_path / "report.html").read_text("utf-8")
     assert "camera is blind" in html

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from crosswalk_tracker.pipeline.settings import load
 from crosswalk_tracker.schedule.analysis import amdahl, conflicts, predict
 from crosswalk_tracker.schedule.proposal import propose
+from crosswalk_tracker.schedule.summary import timeline
 from crosswalk_tracker.schedule.table import TYPICAL_MS, Row, check_table
-from crosswalk_tracker.schedule.timeline import timeline
 
 RATES = {"camera": 30, "lidar": 10}
 CPUS = {0, 1, 2, 3}

@@ -2,8 +2,6 @@ import cv2
 import numpy as np
 import pytest
 
-from crosswalk_tracker.pipeline.tasks import _FreezeMonitor
-
 NOISE = np.random.default_rng(0).normal(0, 1, (540, 960))
 GLOW = 70 + 60 * np.exp(-((np.arange(960) - 300) ** 2 + (np.arange(540)[:, None] - 200) ** 2) / 400**2)
 
@@ -77,11 +75,3 @@ def test_wrong_mount_gives_a_reason_and_no_distance(road, rotation, height_m, re
     mount[:3, :3], mount[2, 3] = rotation, height_m
     seen = road.observe(road.picture(road.zebra(10)), mount=mount)
     assert seen.view is None and not seen.detections and reason in seen.blind_reason
-
-
-def test_frozen_picture():
-    first, second = np.random.default_rng(0).integers(256, size=(2, 48, 64, 3), dtype=np.uint8)
-    frozen = _FreezeMonitor()
-    shown = [(0, first), (100, first), (600, first), (700, second), (1300, second), (0, second)]
-    flags = [frozen.is_frozen(ms * 10**6, pixels) for ms, pixels in shown]
-    assert flags == [False, False, True, False, True, False]

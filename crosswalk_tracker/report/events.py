@@ -1,7 +1,6 @@
-"""What the report and the viewer are both fed with, from the virtual clock or from live nodes."""
+"""What the report and the viewer are fed with. They keep references, so an event must never be changed."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -40,40 +39,10 @@ class Points(NamedTuple):
         return cls(scan.stamp_ns, scan.xyz @ mount[:3, :3].T + mount[:3, 3], rgb)
 
 
+Shown = Estimate | Observation | Run | Overlay | Points
+
+
 def measured_m(observation: Observation, front_offset_m: float) -> list[float]:
     """Distances to the detections ahead. One whose near edge is hidden is only a bound, and is left out."""
     whole = (found for found in observation.detections if math.isfinite(found.near_sigma_m))
     return [distance_m for found in whole if (distance_m := ahead_m(found, front_offset_m)) is not None]
-
-
-class Screen(ABC):
-    """It may keep references, so what it is given must not be changed afterwards."""
-
-    @abstractmethod
-    def add_estimate(self, estimate: Estimate) -> None: ...
-
-    @abstractmethod
-    def add_observation(self, observation: Observation) -> None: ...
-
-    @abstractmethod
-    def add_run(self, run: Run) -> None: ...
-
-    @abstractmethod
-    def add_overlay(self, overlay: Overlay) -> None: ...
-
-    @abstractmethod
-    def add_points(self, points: Points) -> None: ...
-
-    def add(self, event: object) -> None:
-        """Show an event of any of the kinds above, and pass over others."""
-        match event:
-            case Estimate():
-                self.add_estimate(event)
-            case Observation():
-                self.add_observation(event)
-            case Run():
-                self.add_run(event)
-            case Overlay():
-                self.add_overlay(event)
-            case Points():
-                self.add_points(event)
