@@ -8,8 +8,8 @@ bin=$(cd "${1:-$(dirname "$0")/../.venv}/bin" && pwd)
 export PATH="$bin:$PATH"
 export CFLAGS="-g0 ${CFLAGS:-}" CXXFLAGS="-g0 ${CXXFLAGS:-}"
 
-# MinkowskiEngine finds its BLAS through numpy.distutils, which newer setuptools break.
-pip install ninja 'setuptools<80' spconv==2.3.8
+# MinkowskiEngine finds its BLAS through numpy.distutils, which newer setuptools break; older ones build no wheel.
+pip install ninja 'setuptools>=75,<80' spconv==2.3.8
 # Both compile against the torch that is installed, so they cannot be built in isolation.
 pip install --no-build-isolation --no-deps MinkowskiEngine==0.5.4 \
     --config-settings=--global-option=--cpu_only --config-settings=--global-option=--blas=openblas

@@ -88,10 +88,8 @@ class FileDetector:
         lens = mount = None
         if self._rig:
             try:
-                lens, mount = (
-                    self._rig.camera(SENSOR, *frame.pixels.shape[1::-1]),
-                    self._rig.base_from(SENSOR, ""),
-                )
+                lens = self._rig.camera(SENSOR, *frame.pixels.shape[1::-1])
+                mount = self._rig.base_from(SENSOR, "")
             except InputError as error:
                 raise InputError(f"{file}: {error}") from None
         return detector.finish(detector.start(SENSOR, frame, self._settings.camera, lens, mount))

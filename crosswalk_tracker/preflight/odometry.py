@@ -47,10 +47,8 @@ class OdometryAudit:
             return
         world_step_m = motion.odom_from_child[:3, 3] - last.odom_from_child[:3, 3]
         body_step_m = world_step_m @ (last.odom_from_child[:3, :3] + motion.odom_from_child[:3, :3]) / 2
-        step_m, expected_m = (
-            _length(world_step_m),
-            self._last_step_m or _length(twist_step_m) or TOP_SPEED_MPS / 10,
-        )
+        step_m = _length(world_step_m)
+        expected_m = self._last_step_m or _length(twist_step_m) or TOP_SPEED_MPS / 10
         if step_m > JUMP_M + 2 * max(expected_m, _length(twist_step_m)):
             self._jumps, self._longest_jump_m = self._jumps + 1, max(self._longest_jump_m, step_m)
             return

@@ -122,10 +122,8 @@ class Tracker:
 
     def _place_tracks(self, now_ns: int, curvature: float, notes: list[str]) -> tuple[list, _Answer, _Answer]:
         """Rows of `TRACK_FIELDS`, and the first confirmed crossing straight ahead and on the path."""
-        snapshot, bumper = (
-            self._snapshots[-1],
-            Bumper(self._front_m, self._settings.vehicle_width_m, curvature),
-        )
+        snapshot = self._snapshots[-1]
+        bumper = Bumper(self._front_m, self._settings.vehicle_width_m, curvature)
         dt_s, step = (now_ns - snapshot.stamp_ns) / 1e9, self._ego.step(snapshot.stamp_ns, now_ns)
         if len(snapshot.tracks) == self._settings.max_tracks:
             notes.append("tracker.max_tracks is reached: the farthest crossings are dropped")
@@ -178,10 +176,8 @@ class Tracker:
         if len(observation.detections) > self._settings.max_tracks:
             nearest = sorted(observation.detections, key=lambda d: math.hypot(d.x_m, d.y_m))
             observation = replace(observation, detections=tuple(nearest[: self._settings.max_tracks]))
-        before, index = (
-            self._snapshots[-1].tracks,
-            bisect_left(self._observations, _order(observation), key=_order),
-        )
+        before = self._snapshots[-1].tracks
+        index = bisect_left(self._observations, _order(observation), key=_order)
         self._observations.insert(index, observation)
         del self._snapshots[index + 1 :]
         for pending in self._observations[index:]:
