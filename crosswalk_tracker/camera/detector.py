@@ -73,10 +73,9 @@ def start(
     """The work for one frame. `road` is a LiDAR's newest plane, and is ignored once it is stale."""
     work = Work(sensor, frame.stamp_ns, settings, frame.pixels, int(SKY_SHARE * len(frame.pixels)))
     if camera is not None and base_from_camera is not None:
-        road, pitch_change_rad = _road_ahead(frame.stamp_ns, settings, road, ego)
-        mount_sigma_rad = math.radians(settings.mount_sigma_deg)
+        road = _road_ahead(frame.stamp_ns, settings, road, ego)
         try:
-            work.ground = Ground.under(camera, base_from_camera, mount_sigma_rad, road, pitch_change_rad)
+            work.ground = Ground.under(camera, base_from_camera, math.radians(settings.mount_sigma_deg), road)
             work.top_px = top_scanline(work.ground)
         except InputError as error:
             work.pixels, work.blind_reason = None, str(error)
@@ -85,15 +84,15 @@ def start(
 
 def _road_ahead(
     stamp_ns: int, settings: CameraSettings, road: RoadPlane | None, ego: EgoMotion | None
-) -> tuple[RoadPlane, float]:
-    """A LiDAR's fresh plane, or else the base frame's z = 0, and how far the nose has dipped against it."""
+) -> RoadPlane:
+    """A LiDAR's fresh plane, or else the base frame's z = 0, tilted by as much as the nose has dipped."""
     if road is None or abs(stamp_ns - road.stamp_ns) > FRESH_NS:
-        level = RoadPlane(stamp_ns, 0.0, 0.0, 0.0, math.radians(settings.pitch_sigma_deg))
-        return level, ego.pitch_change_rad(None, stamp_ns) if ego else 0.0
-    if ego and (pitch_change_rad := ego.pitch_change_rad(road.stamp_ns, stamp_ns)):
-        return road, pitch_change_rad
+        dip_rad = ego.pitch_change_rad(None, stamp_ns) if ego else 0.0
+        return RoadPlane(stamp_ns, 0.0, math.tan(dip_rad), 0.0, math.radians(settings.pitch_sigma_deg))
+    if ego and (dip_rad := ego.pitch_change_rad(road.stamp_ns, stamp_ns)):
+        return replace(road, slope_x=road.slope_x + math.tan(dip_rad))
     unmeasured_rad = PITCH_RATE_RADPS * (stamp_ns - road.stamp_ns) / 1e9
-    return replace(road, slope_sigma=math.hypot(road.slope_sigma, unmeasured_rad)), 0.0
+    return replace(road, slope_sigma=math.hypot(road.slope_sigma, unmeasured_rad))
 
 
 def reduce(work: Work) -> Work:

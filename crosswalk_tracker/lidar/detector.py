@@ -11,7 +11,7 @@ from crosswalk_tracker.core.ego import EgoMotion, EgoState, Step
 from crosswalk_tracker.core.observation import Detection, Observation, View
 from crosswalk_tracker.core.outline import outline_of
 from crosswalk_tracker.lidar.crossing import crossing_of
-from crosswalk_tracker.lidar.grid import BLOCK_M, CELL_M, Grid
+from crosswalk_tracker.lidar.grid import BLOCK, BLOCK_M, CELL_M, Grid
 from crosswalk_tracker.lidar.ground import Road, find_road, project, subsample
 from crosswalk_tracker.lidar.paint import UNSEEN, Paint, draw, paint_of
 from crosswalk_tracker.lidar.seeds import find_seeds
@@ -107,7 +107,7 @@ class LidarDetector:
         """The lane ahead is seen up to the first long gap: a vehicle's shadow, or rings too far apart."""
         side, first = int(LANE_M / 2 / CELL_M), int(-self._grid.corner_m.real / CELL_M)
         lane = picture[first:, self._grid.columns // 2 - side : self._grid.columns // 2 + side] != UNSEEN
-        strips = lane.reshape(-1, 8, 2 * side).any(axis=1)
+        strips = lane.reshape(-1, 2 * BLOCK, 2 * side).any(axis=1)
         seen_m = (np.flatnonzero(strips.sum(axis=1) > side / 2) + 0.5) * 2 * BLOCK_M
         sample_m = subsample(road.points_m, 500)
         bearings_rad = np.angle(sample_m)

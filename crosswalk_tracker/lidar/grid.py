@@ -25,7 +25,3 @@ class Grid(NamedTuple):
             for side_m in (BEHIND_M + settings.max_range_m, 2 * settings.half_width_m)
         )
         return cls(complex(-BEHIND_M, -columns * CELL_M / 2), rows, columns)
-
-    @property
-    def block_shape(self) -> tuple[int, int]:
-        return self.rows // BLOCK, self.columns // BLOCK

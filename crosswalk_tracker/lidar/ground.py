@@ -61,7 +61,7 @@ def project(scan: Scan, base_from_lidar: np.ndarray, ego: EgoState | None, grid:
     constants = np.array([*motion, grid.corner_m.real, grid.corner_m.imag], np.float32)
 
     cells, (z_m, values) = np.empty((len(scan.xyz), 2), np.int16), np.empty((2, len(scan.xyz)), np.float32)
-    lowest_m = np.full(grid.block_shape, np.inf, np.float32)
+    lowest_m = np.full((grid.rows // BLOCK, grid.columns // BLOCK), np.inf, np.float32)
     count = _project((scan.xyz, intensity, time_s), mount, constants, Heights(cells, z_m, values, lowest_m))
     return Heights(cells[:count], z_m[:count], values[:count], lowest_m)
 
@@ -80,7 +80,7 @@ def find_road(
     """
     lowest_m = heights.lowest_m
     flat = np.isfinite(lowest_m)
-    _clear_rough(heights, flat)
+    _unmark_rough_blocks(heights, flat)
     blocks = np.flatnonzero(flat)
     rows, columns = np.divmod(blocks, lowest_m.shape[1])
     x_m, y_m = grid.corner_m.real + (rows + 0.5) * BLOCK_M, grid.corner_m.imag + (columns + 0.5) * BLOCK_M
@@ -90,20 +90,20 @@ def find_road(
     if known is not None and np.count_nonzero(known.ravel()[blocks]) >= 2 * MIN_BLOCKS:
         guides = guides[known.ravel()[blocks]]
     guides = subsample(guides, MAX_FIT_BLOCKS)
+    if len(guides) < MIN_BLOCKS:
+        return None
     x, y = x_m / FIT_SCALE_M, y_m / FIT_SCALE_M
     terms = np.array([np.ones_like(x), x, y, x * x, x * y, y * y])
     surface = _fit_surface(terms[:, guides], z_m[guides])
-    if surface is None:
-        return None
     on_road = np.abs(z_m - surface @ terms) < FLAT_M + WARP_ALONG * np.abs(x_m) + WARP_ACROSS * np.abs(y_m)
     x_m, y_m, z_m = x_m[on_road], y_m[on_road], z_m[on_road]
     if len(z_m) < MIN_BLOCKS or min(np.ptp(x_m), np.ptp(y_m)) < MIN_EXTENT_M:
         return None
     flat.ravel()[blocks] = on_road
 
-    slots = np.zeros((grid.rows, grid.columns), np.int32)
+    entries = np.zeros((grid.rows, grid.columns), np.int32)  # 1 + each cell's index in `cells`, or 0.
     cells, sums = np.empty((2, len(heights.z_m)), np.int32), np.empty((2, len(heights.z_m)), np.float32)
-    count = _thin(heights, flat, slots, cells, sums)
+    count = _sum_by_cell(heights, flat, entries, cells, sums)
     points_m = np.empty(count, np.complex64)
     points_m.real, points_m.imag = cells[0, :count], cells[1, :count]
     points_m = points_m * np.float32(CELL_M) + np.complex64(grid.corner_m + CELL_M * (0.5 + 0.5j))
@@ -111,12 +111,10 @@ def find_road(
     return Road(points_m, sums[0, :count] / sums[1, :count], plane)
 
 
-def _fit_surface(terms: np.ndarray, z_m: np.ndarray) -> np.ndarray | None:
+def _fit_surface(terms: np.ndarray, z_m: np.ndarray) -> np.ndarray:
     """Coefficients of a quadratic through the lowest wide surface, at whatever height the base frame is."""
     # Sideways counts double, since pavements and verges lie there.
     reach_m = FIT_SCALE_M * np.hypot(terms[1], 2 * terms[2])
-    if len(z_m) < MIN_BLOCKS:
-        return None
     # Start level, at the lower third of the nearest fifth of the blocks, which is below roofs and kerbs.
     nearest = np.argsort(reach_m)[: max(MIN_BLOCKS, len(z_m) // 5)]
     surface = np.zeros(len(terms))
@@ -189,7 +187,7 @@ def _project(cloud: tuple, m: np.ndarray, constants: np.ndarray, heights: Height
 
 
 @kernel
-def _clear_rough(heights: Heights, flat: np.ndarray) -> None:
+def _unmark_rough_blocks(heights: Heights, flat: np.ndarray) -> None:
     cells, z_m, _, lowest_m = heights
     for i in range(len(z_m)):
         row, column = cells[i, 0] // BLOCK, cells[i, 1] // BLOCK
@@ -198,22 +196,22 @@ def _clear_rough(heights: Heights, flat: np.ndarray) -> None:
 
 
 @kernel
-def _thin(
-    heights: Heights, on_road: np.ndarray, slots: np.ndarray, out_cells: np.ndarray, out_sums: np.ndarray
+def _sum_by_cell(
+    heights: Heights, on_road: np.ndarray, entries: np.ndarray, out_cells: np.ndarray, out_sums: np.ndarray
 ) -> int:
-    """Sum the road's returns by cell, so that all later work depends on area and not on the sensor."""
+    """Sum and count the road's intensities by cell, so that later work depends on area, not on the sensor."""
     cells, z_m, intensity, lowest_m = heights
     count = 0
     for i in range(len(z_m)):
         row, column = cells[i, 0], cells[i, 1]
         block_row, block_column = row // BLOCK, column // BLOCK
         if on_road[block_row, block_column] and z_m[i] - lowest_m[block_row, block_column] <= FLAT_M:
-            slot = slots[row, column] - 1
-            if slot < 0:
-                slot, count = count, count + 1
-                slots[row, column] = count
-                out_cells[0, slot], out_cells[1, slot] = row, column
-                out_sums[0, slot] = out_sums[1, slot] = 0
-            out_sums[0, slot] += intensity[i]
-            out_sums[1, slot] += 1
+            entry = entries[row, column] - 1
+            if entry < 0:
+                entry, count = count, count + 1
+                entries[row, column] = count
+                out_cells[0, entry], out_cells[1, entry] = row, column
+                out_sums[0, entry] = out_sums[1, entry] = 0
+            out_sums[0, entry] += intensity[i]
+            out_sums[1, entry] += 1
     return count

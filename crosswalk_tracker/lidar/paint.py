@@ -85,7 +85,7 @@ def draw(scans: Iterable[tuple[Paint, Step]], grid: Grid) -> np.ndarray:
     for paint, step in scans:
         origin = step.carry(0j)
         scale, shift = (step.carry(1 + 0j) - origin) / CELL_M, (origin - grid.corner_m) / CELL_M
-        _add(paint, scale, shift, picture, counts)
+        _add_scan(paint, scale, shift, picture, counts)
     return picture
 
 
@@ -98,7 +98,7 @@ def _sum_below(bins: np.ndarray, values: np.ndarray, ceiling: np.ndarray, sums: 
 
 
 @kernel
-def _add(paint: Paint, scale: complex, shift: complex, mean: np.ndarray, counts: np.ndarray) -> None:
+def _add_scan(paint: Paint, scale: complex, shift: complex, mean: np.ndarray, counts: np.ndarray) -> None:
     points_m, value = paint
     for i in range(len(value)):
         cell = points_m[i] * scale + shift

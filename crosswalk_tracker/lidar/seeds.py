@@ -59,7 +59,7 @@ def find_seeds(picture: np.ndarray, grid: Grid) -> list[Seed]:
     corners, corners_m = corners[nearest_path], corners_m[nearest_path]
 
     tiles = np.empty((len(corners), TILE, TILE), np.float32)
-    _cut(paint, seen, corners, tiles)
+    _cut_tiles(paint, seen, corners, tiles)
     waves = _strongest_waves(tiles)
     crests_m, strengths = np.zeros(len(tiles), complex), np.zeros(len(tiles))
     _refine(tiles, waves, crests_m, strengths, np.empty((2, TILE), np.float32))
@@ -85,7 +85,7 @@ def _strongest_waves(tiles: np.ndarray) -> np.ndarray:
 
 
 @kernel(fastmath=True)
-def _cut(paint: np.ndarray, seen: np.ndarray, corners: np.ndarray, tiles: np.ndarray) -> None:
+def _cut_tiles(paint: np.ndarray, seen: np.ndarray, corners: np.ndarray, tiles: np.ndarray) -> None:
     """Each tile's paint less its mean, and 0 where unseen."""
     for i in range(len(corners)):
         top, left = np.uint32(corners[i, 0]), np.uint32(corners[i, 1])
@@ -105,7 +105,10 @@ def _cut(paint: np.ndarray, seen: np.ndarray, corners: np.ndarray, tiles: np.nda
 def _refine(
     tiles: np.ndarray, waves: np.ndarray, crests_m: np.ndarray, strengths: np.ndarray, work: np.ndarray
 ) -> None:
-    """Refine each wave beyond the transform's resolution by Newton steps, and measure its strength."""
+    """Refine each wave beyond the transform's resolution by Newton steps, and measure its strength.
+
+    `work` is scratch space: first the wave along a row of the tile, then each crest's sum and pixel count.
+    """
     for i in range(len(tiles)):
         kx, ky, x, y, phase = waves[i].real, waves[i].imag, 0j, 0j, 0.0
         for _ in range(3):

@@ -80,7 +80,7 @@ def _second_smallest_in_group(shares: np.ndarray, group: np.ndarray, starts: np.
 
 
 def _measures(bars: np.ndarray, duty: np.ndarray, picture: Picture) -> tuple[np.ndarray, np.ndarray]:
-    """The signed and the other measures up to depth. Each bar is compared with those before it."""
+    """`appearance.SIGNED`, and the rows of `_FLOORS` up to "depth", each with a column for each bar."""
     top, bottom, slope, contrast = bars["top"], bars["bottom"], bars["slope"], bars["contrast"]
     height, middle, road = height_of(bars), (top + bottom) / 2, bars["road"] + DARK
     period = np.maximum(period_at(bars, middle), MIN_SIZE)
@@ -97,6 +97,7 @@ def _measures(bars: np.ndarray, duty: np.ndarray, picture: Picture) -> tuple[np.
         np.abs(slope) * picture.aspect,
     ]
 
+    # Each bar is compared with those before it. `describe` clears comparisons between two groups.
     values = [bars["place"], slope, centre_at(bars, middle), top, bottom]
     steps = _steps(np.array([*values, *np.log([height, road, contrast]), duty]))
     places = np.maximum(steps[0], 1)

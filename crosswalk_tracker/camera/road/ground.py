@@ -27,15 +27,9 @@ class Ground:
 
     @classmethod
     def under(
-        cls,
-        camera: CameraModel,
-        base_from_camera: np.ndarray,
-        mount_sigma_rad: float,
-        road: RoadPlane,
-        pitch_change_rad: float,
+        cls, camera: CameraModel, base_from_camera: np.ndarray, mount_sigma_rad: float, road: RoadPlane
     ) -> "Ground":
-        """The plane `road`, once the nose has dipped by `pitch_change_rad`."""
-        up = np.array([-road.slope_x - math.tan(pitch_change_rad), -road.slope_y, 1.0])
+        up = np.array([-road.slope_x, -road.slope_y, 1.0])
         length = math.sqrt(up @ up)
         up /= length
         rotation, position = base_from_camera[:3, :3], base_from_camera[:3, 3]

@@ -56,12 +56,12 @@ def from_lanes(
     sight = ground.to_sight(ends_px)
     offset, direction = _lines(sight)
     far, near = sight[..., 1]
-    width, doubt = stripes["width"] * picture.scale_u / ground.focal_px, 2 * ground.pitch_sigma_rad
-    lanes = (far > ground.height_m / 50 - doubt) & (far < ground.height_m / max(hidden_m, 1) + doubt)
-    lanes &= (near > 1.15 * far) & (width < MAX_LINE_M / ground.height_m * ((far + near) / 2 + doubt))
-    lanes &= (np.abs(offset) < MAX_OFFSET_M / ground.height_m) & (
-        np.abs(direction) < 0.3 + np.abs(offset) * doubt
-    )
+    width, slack = stripes["width"] * picture.scale_u / ground.focal_px, 2 * ground.pitch_sigma_rad
+    # Keep those in range, long, narrow, near the vehicle and roughly ahead, at any likely pitch.
+    lanes = (far > ground.height_m / 50 - slack) & (far < ground.height_m / max(hidden_m, 1) + slack)
+    lanes &= (near > 1.15 * far) & (width < MAX_LINE_M / ground.height_m * ((far + near) / 2 + slack))
+    lanes &= np.abs(offset) < MAX_OFFSET_M / ground.height_m
+    lanes &= np.abs(direction) < 0.3 + np.abs(offset) * slack
     for crosswalk in crosswalks:  # Their stripes are measured better by `from_stripes`.
         top, bottom = crosswalk.ends_px[0, :, 1].min(), crosswalk.ends_px[1, :, 1].max()
         margin = (bottom - top) / 2
@@ -114,5 +114,5 @@ def _regress(
         fit = covariance @ (weighted @ direction)
         residual = direction - fit @ design
     # Any two lines meet somewhere: with few in agreement and others against, the fit may be chance.
-    doubt = max(1.0, len(direction) / max(float(agreement.sum()), 1e-3) - 0.3)
-    return Pitch(float(fit[0]), math.sqrt(repeats * covariance[0, 0]) * doubt)
+    inflation = max(1.0, len(direction) / max(float(agreement.sum()), 1e-3) - 0.3)
+    return Pitch(float(fit[0]), math.sqrt(repeats * covariance[0, 0]) * inflation)

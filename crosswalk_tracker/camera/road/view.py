@@ -23,7 +23,7 @@ ROUGH = 0.06  # Asphalt, in sun or in shade, changes by less than this share fro
 
 _BEARINGS = np.linspace(-0.6, 0.6, 13)
 _LANE_M = np.array([-0.7, -0.5, -0.25, 0, 0.25, 0.5, 0.7, -2.0, -1.4, 1.4, 2.0])
-_TRACK = 7  # The first samples lie between the wheels.
+_BETWEEN_WHEELS = 7  # How many of these offsets, from the first, lie between the wheels.
 _STEPS = np.linspace(0, 1, 32)
 
 
@@ -51,16 +51,16 @@ def view_of(picture: Picture, ground: Ground, pitch_rad: float, hidden_m: float)
     u, v = pixels[..., 0] / picture.scale_u, (pixels[..., 1] - picture.top_px) / picture.scale_v
     imaged = (u >= 0) & (u < picture.grey.shape[1]) & (v >= 0) & (v < picture.grey.shape[0])
     grey = picture.grey[np.where(imaged, v, 0).astype(int), np.where(imaged, u, 0).astype(int)] * imaged
-    first = int(imaged[:, :_TRACK].all(axis=1).argmax())
+    first = int(imaged[:, :_BETWEEN_WHEELS].all(axis=1).argmax())
     grey, ranges_m = grey[first:], ranges_m[first:]
 
     # One bad range is paint in the sun or a gutter; two in succession could hide a crossing.
     unlit = ((grey > BLACK) & (grey < WHITE)).sum(axis=1) < 4
-    lit = _first(unlit[:-1] & unlit[1:])
+    lit = _first_set(unlit[:-1] & unlit[1:])
     if lit < 5 or ranges_m[0] >= resolved_m:
         raise InputError("the road ahead is too dark, too bright or out of the picture")
     # Of the samples between the wheels, a dark one is road even where there is paint.
-    free = _free(np.sort(grey[:, :_TRACK], axis=1)[:, 2] + 1.0)
+    free = _first_blocked(np.sort(grey[:, :_BETWEEN_WHEELS], axis=1)[:, 2] + 1.0)
     near_m, far_m = ranges_m[0], min(resolved_m, ranges_m[min(lit, free)])
 
     half_rad = min(MAX_BEARING_RAD, math.atan(ground.camera.width / 2 / ground.focal_px))
@@ -70,10 +70,10 @@ def view_of(picture: Picture, ground: Ground, pitch_rad: float, hidden_m: float)
     return View(near_m, far_m, yaw_rad - half_rad, yaw_rad + half_rad, MAX_TURN_RAD)
 
 
-def _free(road: np.ndarray) -> int:
-    """Where a vehicle stands in the lane, given the lane's grey from near to far.
+def _first_blocked(road: np.ndarray) -> int:
+    """The sample at which a vehicle stands, or else the last, given the lane's grey from near to far.
 
-    It begins with dark shade, and what follows is rough and unlike the road. Beyond a shadow, road follows.
+    A vehicle starts with dark shade, then looks rough and unlike the road. A shadow is followed by road.
     """
     changes = np.abs(road[1:] - road[:-1]) / road[1:]
     if np.count_nonzero(changes > 2 * ROUGH) > len(changes) / 2:
@@ -86,6 +86,6 @@ def _free(road: np.ndarray) -> int:
     return len(road) - 1
 
 
-def _first(flags: np.ndarray) -> int:
+def _first_set(flags: np.ndarray) -> int:
     """The index of the first flag that is set, or else their number."""
     return int(flags.argmax()) if flags.any() else len(flags)

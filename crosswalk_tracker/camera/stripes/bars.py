@@ -28,7 +28,7 @@ PATCH = (ROWS + 1, BINS + 2)
 DARK = 8.0  # Grey levels added to every divisor, so that noise in the dark is not contrast.
 MIN_SIZE = 3  # Columns in a period, and scanlines in a stripe. Less has no shape.
 
-LOCK_ROWS = 8  # Scanlines that the phase is averaged over.
+LOCK_SCANLINES = 8  # The phase is averaged over this many.
 MIN_WAVE, MAX_PHASE_TAN = 0.02, 4  # A fainter wave, or one over 76 degrees off, is not the expected stripe.
 TURN_GAIN, PERIOD_GAIN, FAN_GAIN = 0.8, 0.55, 0.3  # Below 1, so that one worn stripe cannot derail the loop.
 SETTLED_RAD = 0.6  # After a larger correction, the phase is measured once more.
@@ -88,7 +88,7 @@ def _sample(sums: np.ndarray, bar: Any, v: int, out: np.ndarray, row: int) -> bo
 def lock(sums: np.ndarray, bar: Any, side: float, patch: np.ndarray) -> bool:
     """Move a predicted bar onto its paint. `side` is the periods moved since the last bar, or 0."""
     height, middle = bar.bottom - bar.top, (bar.top + bar.bottom) / 2
-    count = LOCK_ROWS if height > LOCK_ROWS else int(height + 0.5)
+    count = LOCK_SCANLINES if height > LOCK_SCANLINES else int(height + 0.5)
     for _ in range(2):
         cos, sin, twist, seen = 0.0, 0.0, 0.0, 0
         for index in range(count):
