@@ -41,8 +41,8 @@ def evaluate(
         if drives:
             from crosswalk_tracker.lab.evaluation.drives import evaluate_drives, frame_table, score_table
 
-            results = evaluate_drives(drives, settings, each_sensor, folder)
-            for name, (columns, rows) in (("scores", score_table(results)), ("frames", frame_table(results))):
+            runs = evaluate_drives(drives, settings, each_sensor, folder)
+            for name, (columns, rows) in (("scores", score_table(runs)), ("frames", frame_table(runs))):
                 print_table(columns, rows)
                 with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
                     csv.writer(file).writerows([columns, *([csv_text(row[0]), *row[1:]] for row in rows)])

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from crosswalk_tracker.commands import options
-from crosswalk_tracker.commands.options import Out, Overrides
+
+log = logging.getLogger(__name__)
 
 
 def demo(
@@ -23,10 +24,10 @@ def demo(
 
 
 def generate(
-    out: Out,
+    out: options.Out,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the street, the mounts and the noise.")] = 0,
     varied: Annotated[bool, typer.Option("--varied", help="Let the seed choose the conditions too.")] = False,
-    overrides: Overrides = None,
+    overrides: options.Overrides = None,
 ) -> None:
     """Generate a drive: a bag with camera, LiDAR and odometry, and the exact distances.
 
@@ -39,9 +40,6 @@ def generate(
     spec = load_settings(DriveSpec, [], overrides or [])
     Drive(seed, DriveSpec.varied(seed, **spec.model_dump(exclude_unset=True)) if varied else spec).write(out)
     typer.echo(f"Wrote {out}", err=True)
-
-
-log = logging.getLogger(__name__)
 
 
 def experiment(
@@ -66,10 +64,8 @@ def experiment(
     with replacing(out / "report.html") as page:
         task_ms = measure_task_ms(Drive(seed, design.drive_spec(seed, design.USUAL_HZ)), settings)
         scenarios = design.scenarios(task_ms["camera"])
-        seeds = list(range(seed, seed + drives))
-        results = list(
-            progress(map_jobs(partial(run_trials, settings, scenarios), seeds, workers), "drives", drives)
-        )
+        trials = map_jobs(partial(run_trials, settings, scenarios), list(range(seed, seed + drives)), workers)
+        results = list(progress(trials, "drives", drives))
         findings.write_page(page, results, scenarios)
     for scenario in scenarios:
         print(findings.title(scenario))

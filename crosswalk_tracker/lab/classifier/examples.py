@@ -1,6 +1,6 @@
 """Labelled bars: what the first stages find in altered copies of labelled images."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,15 +18,10 @@ ON_LABEL, OFF_LABEL = 0.6, 0.2  # The share of a bar's length on a label that ma
 MIN_COVER = 0.12  # A true group that covers less of its crossing is a fragment, and is left out.
 
 
-@dataclass(frozen=True)
-class Examples:
+class Examples(NamedTuple):
     features: np.ndarray
     truth: np.ndarray
     weights: np.ndarray
-
-    @classmethod
-    def joined(cls, parts: list["Examples"]) -> "Examples":
-        return cls(*(np.concatenate([vars(part)[name] for part in parts]) for name in cls.__annotations__))
 
 
 def altered(grey: np.ndarray, label: Label, rng: np.random.Generator) -> tuple[np.ndarray, Label]:

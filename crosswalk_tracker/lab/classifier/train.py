@@ -47,7 +47,7 @@ class TrainingSet:
             raise InputError(
                 "training needs both crossings and other stripes; give more images or more scenes"
             )
-        return fit(**vars(Examples.joined(parts)))
+        return fit(*map(np.concatenate, zip(*parts, strict=True)))
 
     def cross_validate(self, folds: int) -> Tally:
         """Places are dealt to the folds in the order of their names."""

@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,20 +69,15 @@ def score(samples: Sequence[Sample]) -> Score:
 
 def read_truth(path: Path) -> dict[int, list[float]]:
     """The `ahead_m` of a `distances.csv`, by stamp."""
+    truth: dict[int, list[float]] = {}
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         rows = csv.DictReader(file, skipinitialspace=True, restval="")
         try:
-            return _by_stamp(rows)
+            for row in (row for row in rows if row["stamp_ns"].strip() or row["ahead_m"].strip()):
+                ahead_m = float(row["ahead_m"].strip() or "inf")
+                truth.setdefault(int(row["stamp_ns"]), []).extend([ahead_m] if math.isfinite(ahead_m) else [])
         except KeyError as error:
             raise InputError(f"{path}: has no column {error}; it needs stamp_ns and ahead_m") from None
         except (ValueError, csv.Error) as error:
             raise InputError(f"{path}, line {rows.line_num}: {error}") from None
-
-
-def _by_stamp(rows: Iterable[Mapping[str, str]]) -> dict[int, list[float]]:
-    truth: dict[int, list[float]] = {}
-    for row in rows:
-        if row["stamp_ns"].strip() or row["ahead_m"].strip():
-            ahead_m = float(row["ahead_m"].strip() or "inf")
-            truth.setdefault(int(row["stamp_ns"]), []).extend([ahead_m] if math.isfinite(ahead_m) else [])
     return truth

@@ -51,15 +51,14 @@ def drive_spec(seed: int, camera_hz: float) -> DriveSpec:
 def table(allocation: str, task_ms: float) -> dict[str, Row]:
     """The paper's tables for a task of this length. Its stages are taken to divide it evenly."""
     third_ms = max(round(task_ms / CORES, 1), 1.0)
+    whole_ms = CORES * third_ms
     rows = {"tracker": Row(task="tracker", cpu=CORES, period_ms=5)}
     for cpu in range(1 if allocation == ONE else CORES):
         if allocation == STAGED:
             part = CAMERA_STAGES[cpu * len(CAMERA_STAGES) // CORES : (cpu + 1) * len(CAMERA_STAGES) // CORES]
             row = Row(task="camera", cpu=cpu, period_ms=third_ms, execution_ms=third_ms, stages=part)
         else:
-            whole_ms = CORES * third_ms
-            row = Row(
-                task="camera", cpu=cpu, offset_ms=cpu * third_ms, period_ms=whole_ms, execution_ms=whole_ms
-            )
+            offset_ms = cpu * third_ms
+            row = Row(task="camera", cpu=cpu, offset_ms=offset_ms, period_ms=whole_ms, execution_ms=whole_ms)
         rows[f"camera_{cpu}"] = row
     return rows

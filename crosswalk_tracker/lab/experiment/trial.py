@@ -5,8 +5,10 @@ played through each table. All tables therefore see exactly the same detections 
 """
 
 import dataclasses
+import functools
 import math
 import random
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from crosswalk_tracker.core.observation import Observation
@@ -57,6 +59,8 @@ class _Detected(NamedTuple):
 
 
 class _PassOn(DetectorTask):
+    """Stands in for the detector, and hands on the result that a `_Detected` carries."""
+
     def warm_up(self) -> None:
         """There is nothing to load."""
 
@@ -71,17 +75,16 @@ def run_trials(settings: Settings, scenarios: list[Scenario], seed: int) -> dict
         assigned = assign_topics(settings.model_copy(update={"schedule": INSTANT}), drive.types)
         detected = _detect(drive, assigned)
         odometry = list(drive.messages([assigned.odometry_topic]))
-        truths: dict[int, list[float]] = {}
+        truth = functools.cache(drive.truth)  # Every table asks for the same ticks.
         for share in design.KEPT_SHARES:
-            draw = random.Random(seed)
-            frames = [frame if draw.random() < share else _missed(frame) for frame in detected]
+            rng = random.Random(seed)
+            frames = [frame if rng.random() < share else _missed(frame) for frame in detected]
             records: list[RecordLike] = sorted([*odometry, *frames], key=lambda record: record.arrival_ns)
             for scenario in (scenario for scenario in scenarios if scenario.camera_hz == camera_hz):
                 for allocation in design.ALLOCATIONS:
-                    tabled = assigned.model_copy(
-                        update={"schedule": design.table(allocation, scenario.task_ms)}
-                    )
-                    trials[Condition(scenario, share, allocation)] = _replay(records, tabled, drive, truths)
+                    table = design.table(allocation, scenario.task_ms)
+                    scheduled = assigned.model_copy(update={"schedule": table})
+                    trials[Condition(scenario, share, allocation)] = _replay(records, scheduled, truth)
     return trials
 
 
@@ -98,20 +101,15 @@ def _missed(frame: _Detected) -> _Detected:
     return frame._replace(observation=dataclasses.replace(frame.observation, detections=()))
 
 
-def _replay(
-    records: list[RecordLike], settings: Settings, drive: Drive, truths: dict[int, list[float]]
-) -> Trial:
+def _replay(records: list[RecordLike], settings: Settings, truth: Callable[[int], float]) -> Trial:
     samples, fresh, results = [], [], []
     for event in VirtualClock(settings, _PassOn).play(records):
         if not isinstance(event, Execution):
-            if event.stamp_ns not in truths:
-                truths[event.stamp_ns] = [drive.truth(event.stamp_ns)]
-            samples.append(Sample(event.stamp_ns, event.distance_m, truths[event.stamp_ns]))
+            samples.append(Sample(event.stamp_ns, event.distance_m, [truth(event.stamp_ns)]))
             is_fresh = event.age_ms <= design.FRESH_MS
             fresh.append(samples[-1] if is_fresh else samples[-1]._replace(reported_m=math.nan))
         elif event.result.observation:
             results.append(event)
     updates_hz = (len(results) - 1) * 1e9 / (results[-1].end_ns - results[0].end_ns)
-    return Trial(
-        samples, fresh, updates_hz, [(result.end_ns - result.arrival_ns) / NS_PER_MS for result in results]
-    )
+    latencies_ms = [(result.end_ns - result.arrival_ns) / NS_PER_MS for result in results]
+    return Trial(samples, fresh, updates_hz, latencies_ms)

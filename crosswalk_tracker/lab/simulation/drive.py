@@ -116,6 +116,7 @@ class Drive:
         return range(START_NS, end_ns, math.ceil(1e9 / rate_hz)) if rate_hz else range(0)
 
     def _streams(self) -> dict[str, _Stream]:
+        """By topic. Made anew for each reading of the drive, since the odometer keeps state."""
         spec, lidar_delay_s = self.spec, max(LIDAR_DELAY_S, self.lidar.sweep_s + 0.01)
         frames, scans = self._stamps(spec.camera_hz), self._stamps(spec.lidar_hz)
         motions = self._stamps(ODOMETRY_HZ * (spec.odometry != "none"), lidar_delay_s)

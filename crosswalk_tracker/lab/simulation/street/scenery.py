@@ -128,8 +128,8 @@ def _things(
         for x in (np.arange(11) + rng.random()) * PERIOD_M / 11:
             setback_m = kerb_m + PAVEMENT_M + rng.uniform(6.5, 9.5)
             yield building(rng.uniform(12, 17.5), rng), x, side * setback_m
-        for slot, x in enumerate((np.arange(16) + rng.random()) * PERIOD_M / 16):
-            if slot % 3 == 0:
+        for index, x in enumerate((np.arange(16) + rng.random()) * PERIOD_M / 16):
+            if index % 3 == 0:
                 yield lamp(side), x, side * (kerb_m + 0.6)
             elif is_free(x, 1.5) and rng.random() < 0.8:
                 yield tree(rng), x, side * (kerb_m + 1.5)

@@ -41,16 +41,15 @@ def _from_above(scan: Scan, base_from_lidar: np.ndarray) -> np.ndarray:
     x_m, y_m, z_m = (scan.xyz[near] @ base_from_lidar[:3, :3].T + base_from_lidar[:3, 3]).T
     intensity = np.zeros(len(z_m)) if scan.intensity is None else scan.intensity[near]
     rank = np.searchsorted(np.sort(intensity), intensity) / max(len(intensity), 1)
-    columns, rows = _pixels(x_m + 1j * y_m).T
-    shown = np.flatnonzero((columns >= 0) & (columns < WIDTH) & (rows >= 0) & (rows < HEIGHT))
+    columns, scanlines = _pixels(x_m + 1j * y_m).T
+    shown = np.flatnonzero((columns >= 0) & (columns < WIDTH) & (scanlines >= 0) & (scanlines < HEIGHT))
     shown = shown[np.argsort(-z_m[shown])]
     canvas = np.zeros((HEIGHT, WIDTH), np.uint8)
-    canvas[rows[shown], columns[shown]] = 60 + 195 * rank[shown] ** 2
+    canvas[scanlines[shown], columns[shown]] = 60 + 195 * rank[shown] ** 2
     return cv2.cvtColor(cv2.dilate(canvas, np.ones((2, 2), np.uint8)), cv2.COLOR_GRAY2BGR)
 
 
 def _pixels(points_m: np.ndarray) -> np.ndarray:
-    """Columns and rows, with the vehicle driving to the right."""
-    return np.c_[(points_m.real + BEHIND_M) * PX_PER_M, HEIGHT / 2 - points_m.imag * PX_PER_M].astype(
-        np.int32
-    )
+    """N x 2 columns and scanlines, with the vehicle driving to the right."""
+    u, v = (points_m.real + BEHIND_M) * PX_PER_M, HEIGHT / 2 - points_m.imag * PX_PER_M
+    return np.column_stack([u, v]).astype(np.int32)
