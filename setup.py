@@ -17,7 +17,6 @@ CORE = [
     "numba>=0.61",
     "numpy>=1.26",
     "opencv-python-headless>=4.5",
-    "pebble>=5.1",
     "pillow",
     "plotly>=6",
     "pydantic>=2.6",

@@ -2,15 +2,14 @@
 
 import multiprocessing
 import os
-import pickle
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any, TypeVar
-
-from pebble import ProcessExpired, ProcessPool
+from functools import partial
+from typing import Any, NoReturn, TypeVar
 
 from perception_io.errors import InputError
 from perception_io.system import usable_cpus
@@ -35,34 +34,38 @@ def map_jobs(
     jobs = list(jobs)
     workers = min(workers or len(usable_cpus()), len(jobs))
     if ray_address:
-        return _on_ray(function, jobs, ray_address, if_killed)
+        return _on_ray(function, jobs, ray_address, if_killed or _raise_killed)
     if len(jobs) <= 1 or (workers == 1 and if_killed is None):
         return map(function, jobs)
-    return _on_processes(function, jobs, workers, if_killed)
+    return _on_processes(function, jobs, workers, if_killed or _raise_killed)
 
 
 def _on_processes(
-    function: Callable[[Job], Result],
-    jobs: list[Job],
-    workers: int,
-    if_killed: Callable[[Job], Result] | None,
+    function: Callable[[Job], Result], jobs: list[Job], workers: int, if_killed: Callable[[Job], Result]
 ) -> Iterator[Result]:
-    threads = max(len(usable_cpus()) // workers, 1)
+    """Each worker has an executor of its own, because a death fails every job of its executor."""
     context = multiprocessing.get_context("spawn")  # A fork would inherit OpenMP's locked state.
-    pool = ProcessPool(workers, initializer=_start_worker, initargs=[threads], context=context)
+    threads = max(len(usable_cpus()) // workers, 1)
+    new_worker = partial(ProcessPoolExecutor, 1, context, _start_worker, (threads,))
+    idle = [new_worker() for _ in range(workers)]
+
+    def run(job: Job) -> Result:
+        worker = idle.pop()
+        try:
+            return worker.submit(function, job).result()
+        except (BrokenProcessPool, SystemExit):
+            worker.shutdown()
+            worker = new_worker()
+            return if_killed(job)
+        finally:
+            idle.append(worker)
+
     try:
-        # Unpickling a job imports its libraries. Pebble would do that under a lock that all workers share.
-        futures = [pool.schedule(_run_pickled, [pickle.dumps((function, job))]) for job in jobs]
-        for job, future in zip(jobs, futures, strict=True):
-            try:
-                yield future.result()
-            except (ProcessExpired, BrokenProcessPool):
-                if if_killed is None:
-                    raise
-                yield if_killed(job)
+        with ThreadPoolExecutor(workers) as waiters:
+            yield from waiters.map(run, jobs)
     finally:
-        pool.stop()
-        pool.join()
+        for worker in idle:
+            worker.shutdown()
 
 
 def _start_worker(threads: int) -> None:
@@ -73,18 +76,14 @@ def _start_worker(threads: int) -> None:
 
     os.environ.update(_worker_environment(threads))
     threading.Thread(target=exit_with_parent, daemon=True).start()
+    # As SystemExit, a signal lets a job remove its partial files, and ends an idle worker with no traceback.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:  # A script's background job ignores Ctrl-C.
+            signal.signal(number, lambda *_: sys.exit())
 
 
-def _run_pickled(call: bytes) -> Any:
-    # Pebble stops a worker with SIGTERM. As an exception, it lets the job remove its partial files.
-    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    try:
-        function, job = pickle.loads(call)
-        return function(job)
-    except SystemExit:  # Pebble would raise it in the parent, and end the other jobs too.
-        os._exit(1)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+def _raise_killed(job: object) -> NoReturn:
+    raise BrokenProcessPool("a worker was killed, perhaps for want of memory")
 
 
 def _worker_environment(threads: int) -> dict[str, str]:
@@ -93,10 +92,7 @@ def _worker_environment(threads: int) -> dict[str, str]:
 
 
 def _on_ray(
-    function: Callable[[Job], Result],
-    jobs: list[Job],
-    address: str,
-    if_killed: Callable[[Job], Result] | None,
+    function: Callable[[Job], Result], jobs: list[Job], address: str, if_killed: Callable[[Job], Result]
 ) -> Iterator[Result]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
@@ -115,6 +111,4 @@ def _on_ray(
         except ray.exceptions.RayTaskError as error:
             raise error.cause from error
         except ray.exceptions.RayError:
-            if if_killed is None:
-                raise
             yield if_killed(job)

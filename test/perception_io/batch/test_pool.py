@@ -1,5 +1,6 @@
 import os
 import signal
+from concurrent.futures.process import BrokenProcessPool
 
 import pytest
 
@@ -28,3 +29,8 @@ def test_a_killed_worker_costs_only_its_own_job():
 def test_a_terminated_worker_costs_only_its_own_job():
     jobs = [signal.SIGTERM, signal.SIGCHLD, signal.SIGCHLD]
     assert list(map_jobs(signal.raise_signal, jobs, 2, if_killed=int)) == [15, None, None]
+
+
+def test_a_killed_worker_is_an_error_where_no_result_stands_in():
+    with pytest.raises(BrokenProcessPool):
+        list(map_jobs(signal.raise_signal, [signal.SIGTERM, signal.SIGCHLD], 2))
