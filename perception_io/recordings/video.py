@@ -73,13 +73,14 @@ class PictureFiles:
 
 
 class Video:
-    """A video file, turned upright, with each frame at its own time: phones vary their rate."""
+    """A video file, upright and at one size, with each frame at its own time: phones vary their rate."""
 
     def __init__(self, path: Path, fps: float | None, stack: ExitStack) -> None:
         self._path, self._is_steady, self._stack = path, bool(fps), stack
         container, stream = self._open()
         self._unread = [(container, stream)]
-        check_image_size(stream.codec_context.width, stream.codec_context.height)
+        self._size = stream.codec_context.width, stream.codec_context.height
+        check_image_size(*self._size)
         self._own_fps = float(stream.average_rate or stream.guessed_rate or 0)
         self.fps = fps or self._own_fps
         if not self.fps:
@@ -104,7 +105,8 @@ class Video:
             )
             stated_ns = round(NS_PER_S * (index / self.fps if self._is_steady else own_s))
             time_ns = stated_ns if stated_ns > time_ns or index == 0 else time_ns + round(NS_PER_S / self.fps)
-            pixels: np.ndarray = converter.reformat(frame, format="bgr24", threads=1).to_ndarray()
+            bgr = converter.reformat(frame, *self._size, "bgr24", interpolation="BICUBIC", threads=1)
+            pixels: np.ndarray = bgr.to_ndarray()
             if frame.rotation in ROTATIONS:
                 pixels = cv2.rotate(pixels, ROTATIONS[frame.rotation])
             yield Picture(f"{self._path}#{index}", time_ns, np.ascontiguousarray(pixels))

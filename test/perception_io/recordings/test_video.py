@@ -71,6 +71,33 @@ def test_frames_without_times_are_evenly_spaced_on_every_pass(name, tmp_path):
             assert steps_ns == pytest.approx([1e9 / video.fps] * 19, abs=1)
 
 
+def test_a_stream_that_changes_its_size_keeps_the_first(tmp_path):
+    parts = [write_h264(tmp_path / "part.ts", size=size).read_bytes() for size in ((64, 48), (32, 24))]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    assert [picture.pixels.shape for picture in read(tmp_path / "a.ts")[0]] == [(48, 64, 3)] * 40
+
+
+@pytest.mark.parametrize(
+    "playlist",
+    [
+        "ffconcat version 1.0\nfile '{}'\n",
+        "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n",
+    ],
+)
+def test_a_playlist_named_as_a_video_cannot_name_an_absolute_path(playlist, tmp_path):
+    (tmp_path / "a.mp4").write_text(playlist.format(write_h264(tmp_path / "other.ts")))
+    with pytest.raises(InputError, match="not a video"):
+        read(tmp_path / "a.mp4")
+
+
+def test_an_interrupted_writer_leaves_only_the_earlier_video(tmp_path):
+    earlier = write(path := tmp_path / "a.mp4").read_bytes()
+    with pytest.raises(KeyboardInterrupt), VideoWriter(path, 10) as writer:
+        writer.write(np.zeros((48, 64), np.uint8))
+        raise KeyboardInterrupt
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [earlier]
+
+
 def test_one_pass_opens_the_file_once(tmp_path):
     with open_footage(path := write(tmp_path / "a.mp4")) as video:
         path.unlink()
