@@ -139,9 +139,6 @@ def _below(folder: Path, suffixes: tuple[str, ...], seen: set[Path]) -> Iterator
 
 def _entries(folder: Path) -> list[Path]:
     def natural(path: Path) -> list[str | int]:
-        return [
-            int(part) if index % 2 else part
-            for index, part in enumerate(re.split(r"(\d+)", path.name.lower()))
-        ]
+        return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name.lower())]
 
     return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=natural)

@@ -41,6 +41,5 @@ def _moves(source: Path, target: Path) -> Iterator[tuple[Path, Path]]:
 
 def csv_text(value: str) -> str:
     """A cell for `csv.writer` that a spreadsheet shows as text and never runs as a formula."""
-    return (
-        f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r") else value
-    )
+    is_formula = value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))
+    return f"'{value}" if is_formula else value

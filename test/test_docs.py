@@ -16,7 +16,7 @@ from crosswalk_tracker import cli as crosswalk
 from crosswalk_tracker.lab.simulation.drive import START_NS, Drive
 from crosswalk_tracker.lab.simulation.spec import DriveSpec
 from crosswalk_tracker.pipeline.settings import load
-from perception_io.messages.calibration import read_calibration
+from perception_io.recordings.calibration_files import read_calibration
 from perception_io.recordings.video import VideoWriter
 from spvnas_pipeline import cli as spvnas
 from spvnas_pipeline.training.class_map import read_class_map

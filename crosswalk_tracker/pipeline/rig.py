@@ -12,11 +12,12 @@ import numpy as np
 from crosswalk_tracker.pipeline.sensor_settings import Sensor
 from crosswalk_tracker.pipeline.settings import Settings
 from perception_io.errors import InputError
-from perception_io.messages.calibration import CameraModel, decode_camera_info, read_calibration
+from perception_io.messages.calibration import CameraModel, decode_camera_info
 from perception_io.messages.headers import frame_name
 from perception_io.messages.motion import decode_motion
 from perception_io.messages.readings import Motion
 from perception_io.messages.transforms import OPTICAL, StaticTransforms, pose_matrix
+from perception_io.recordings.calibration_files import read_calibration
 
 STEEPEST_AXIS = 0.7  # no road camera looks up by 45 degrees, but the z axis of its body frame does
 WORLD_FRAMES = ("odom", "map", "world", "earth")

@@ -116,9 +116,8 @@ def _killed(job: Job) -> Outcome:
 
 
 def _failed(job: Job, reason: str) -> Outcome:
-    return Outcome(
-        job.source, job.folder, error=reason if str(job.source) in reason else f"{job.source}: {reason}"
-    )
+    error = reason if str(job.source) in reason else f"{job.source}: {reason}"
+    return Outcome(job.source, job.folder, error=error)
 
 
 def _reused(job: Job) -> Outcome | None:

@@ -29,15 +29,12 @@ def write_index(outcomes: list[Outcome], out: Path, title: str, linked_file: str
         page.table(["Reason"], ([outcome.error] for outcome in failed))
     if done:
         columns = list(dict.fromkeys(name for outcome in done for name in outcome.summary))
-        names = [outcome.folder.relative_to(out.resolve()) for outcome in done]
+        lines = []
+        for outcome in done:
+            name = outcome.folder.relative_to(out.resolve())
+            lines.append([Link(str(name), name / linked_file), *map(outcome.summary.get, columns)])
         page.section("Results")
-        page.table(
-            ["Recording", *columns],
-            (
-                [Link(str(name), name / linked_file), *map(outcome.summary.get, columns)]
-                for name, outcome in zip(names, done, strict=True)
-            ),
-        )
+        page.table(["Recording", *columns], lines)
     with replacing(out / INDEX) as temporary:
         page.write(temporary)
 

@@ -66,9 +66,8 @@ class Page:
 
     def pictures(self, captioned: Iterable[tuple[bytes, str]]) -> None:
         """A grid of pictures from `jpeg`."""
-        self._blocks.append(
-            ("pictures", [(base64.b64encode(data).decode(), text) for data, text in captioned])
-        )
+        encoded = [(base64.b64encode(data).decode(), caption) for data, caption in captioned]
+        self._blocks.append(("pictures", encoded))
 
     def write(self, path: Path) -> None:
         script = _chart_script() if any(kind == "chart" for kind, _ in self._blocks) else None
@@ -81,10 +80,8 @@ def _chart_script() -> dict[str, str]:
     """The page's security policy names its digest, so that no other script can run."""
     files = resources.files("plotly") / "package_data/plotly.min.js", Path(__file__).with_name("charts.js")
     code = "\n".join(file.read_text("utf-8") for file in files)
-    return {
-        "code": code,
-        "digest": "sha256-" + base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),
-    }
+    digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    return {"code": code, "digest": f"sha256-{digest}"}
 
 
 @cache

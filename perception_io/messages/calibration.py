@@ -1,15 +1,13 @@
-"""The camera model, from `sensor_msgs/CameraInfo` or a calibration file."""
+"""The camera model, and reading it from `sensor_msgs/CameraInfo`."""
 
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from perception_io.errors import InputError, unknown_name
-from perception_io.settings.calibration_files import read_entries
 
 MODELS = {
     "": "plumb_bob",
@@ -83,10 +81,8 @@ class CameraModel:
         y = (uv[:, 1] - cy) / fy
         distorted = ((uv[:, 0] - cx - skew * y) / fx) + 1j * y
         if self._is_ideal:
-            return (
-                np.column_stack([distorted.real, y, np.ones_like(y)])
-                / np.sqrt(1 + np.abs(distorted) ** 2)[:, None]
-            )
+            lengths = np.sqrt(1 + np.abs(distorted) ** 2)
+            return np.column_stack([distorted.real, y, np.ones_like(y)]) / lengths[:, None]
         angles_rad, radii = _profile(self.model, self._terms)
         radial = distorted
         for _ in range(TANGENTIAL_ROUNDS if self._decentring else 0):
@@ -106,9 +102,8 @@ class CameraModel:
             angle_rad = np.arctan2(np.abs(across), xyz[:, 2])
             angle_rad[angle_rad > _profile(self.model, self._terms)[0][-1]] = np.nan
             direction = _direction(across)
-            distorted = _radius(self.model, self._terms, angle_rad) * direction + self._tangential(
-                np.tan(angle_rad) * direction
-            )
+            radial = _radius(self.model, self._terms, angle_rad) * direction
+            distorted = radial + self._tangential(np.tan(angle_rad) * direction)
         (fx, skew, cx), (_, fy, cy), _ = self.matrix
         return np.column_stack([fx * distorted.real + skew * distorted.imag + cx, fy * distorted.imag + cy])
 
@@ -117,13 +112,8 @@ class CameraModel:
     ) -> "CameraModel":
         """The model of a crop whose pixels each cover `bin_x` by `bin_y` of ours."""
         new_from_old = [[1 / bin_x, 0, (0.5 - left) / bin_x - 0.5], [0, 1 / bin_y, (0.5 - top) / bin_y - 0.5]]
-        return replace(
-            self, width=width, height=height, matrix=np.vstack([new_from_old, [0, 0, 1]]) @ self._affine
-        )
-
-    @property
-    def _affine(self) -> np.ndarray:
-        return np.vstack([self.matrix[:2], [0, 0, 1]])
+        matrix = np.vstack([new_from_old, [0, 0, 1]]) @ np.vstack([self.matrix[:2], [0, 0, 1]])
+        return replace(self, width=width, height=height, matrix=matrix)
 
     @property
     def _is_ideal(self) -> bool:
@@ -178,15 +168,3 @@ def decode_camera_info(msg: Any, rectified: bool = False) -> CameraModel:
     bin_x, bin_y, roi = max(msg.binning_x, 1), max(msg.binning_y, 1), msg.roi
     width, height = roi.width or msg.width, roi.height or msg.height
     return camera._cropped(roi.x_offset, roi.y_offset, bin_x, bin_y, width // bin_x, height // bin_y)
-
-
-def read_calibration(path: Path | str, rectified: bool = False) -> CameraModel:
-    """A file from ROS's calibrator, `ros2 topic echo`, Kalibr or OpenCV's FileStorage."""
-    try:
-        entries = read_entries(Path(path))
-        if rectified:
-            matrix = entries.matrix if entries.projection is None else entries.projection[:, :3]
-            return CameraModel(entries.width, entries.height, matrix)
-        return CameraModel(entries.width, entries.height, entries.matrix, entries.model, entries.distortion)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

@@ -68,9 +68,8 @@ def build(type_name: str, fields: Any) -> Any:
     elif not isinstance(fields, dict):
         return fields
     if not fields.keys() <= converters.keys():
-        raise TypeError(
-            f"{type_name} has no attribute {', '.join(sorted(fields.keys() - converters.keys()))}"
-        )
+        unknown = sorted(fields.keys() - converters.keys())
+        raise TypeError(f"{type_name} has no attribute {', '.join(unknown)}")
     return kind(*[convert(fields.get(name)) for name, convert in converters.items()])
 
 

@@ -22,18 +22,15 @@ LONGEST_SWEEP_S = 1.0
 
 def scan_of(records: np.ndarray, stamp_ns: int = 0, frame_id: str = "") -> Scan:
     """The coordinates, intensity and times in `records`, as views where the types allow."""
+    records = records.reshape(-1)
     if records.size == 0 or not records.dtype.names:
         return Scan(stamp_ns, frame_id, np.empty((0, 3), np.float32))
-    records = records.reshape(-1)
-    names = {name.lower(): name for name in records.dtype.names or () if records[name].ndim == 1}
+    names = {name.lower(): name for name in records.dtype.names if records[name].ndim == 1}
     if not names.keys() >= set("xyz"):
-        raise InputError(
-            f"the cloud needs fields x, y and z, but has: {', '.join(records.dtype.names or ())}"
-        )
+        raise InputError(f"the cloud needs fields x, y and z, but has: {', '.join(records.dtype.names)}")
     with np.errstate(over="ignore", invalid="ignore"):
-        xyz = structured_to_unstructured(records[[names[axis] for axis in "xyz"]]).astype(
-            np.float32, copy=False
-        )
+        xyz = structured_to_unstructured(records[[names[axis] for axis in "xyz"]])
+        xyz = xyz.astype(np.float32, copy=False)
         intensity = _intensity([records[names[name]] for name in INTENSITY_FIELDS if name in names])
         times = [records[names[name]] for name in TIME_FIELDS if name in names]
         return Scan(stamp_ns, frame_id, xyz, intensity, _time_s(times[0], stamp_ns) if times else None)

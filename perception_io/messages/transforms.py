@@ -49,10 +49,8 @@ class StaticTransforms:
         for link in tf_message.transforms:
             parent, child = frame_name(link.header.frame_id), frame_name(link.child_frame_id)
             try:
-                self._links[child] = (
-                    parent,
-                    rigid_transform(link.transform.translation, link.transform.rotation),
-                )
+                parent_from_child = rigid_transform(link.transform.translation, link.transform.rotation)
+                self._links[child] = parent, parent_from_child
             except InputError as error:
                 refused.append(f"transform from {parent!r} to {child!r}: {error}")
         if refused:

@@ -1,1 +1,1 @@
-"""Reading and writing bags and footage (videos and folders of pictures), without ROS."""
+"""Bags, footage (videos and folders of pictures) and calibration files, without ROS."""

@@ -10,11 +10,7 @@ from pathlib import Path
 
 from perception_io.errors import InputError
 from perception_io.recordings.source import Record, Topic
-from perception_io.recordings.storage.blocks import (
-    Block,
-    Channel,
-    Storage,
-)
+from perception_io.recordings.storage.blocks import Block, Storage
 from perception_io.recordings.storage.files import open_storage, storage_files
 from perception_io.recordings.storage.mcap import McapStorage
 
@@ -110,9 +106,7 @@ class Bag:
 
 def _records(block: Block, storage: Storage, wanted: set[tuple[str, str]]) -> Iterator[Record]:
     known = block.counts.keys() & storage.channels.keys()
-    channels: dict[int, Channel] = {
-        key: storage.channels[key] for key in known if storage.channels[key][:2] in wanted
-    }
+    channels = {key: storage.channels[key] for key in known if storage.channels[key][:2] in wanted}
     for arrival_ns, key, payload in storage.read(block, channels) if channels else ():
         topic, type_name, encoding = channels[key]
         yield Record(topic, type_name, arrival_ns, payload, encoding)

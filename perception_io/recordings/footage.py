@@ -32,9 +32,8 @@ class Footage:
     def messages(self, topics: Collection[str] | None = None) -> Iterator[MadeRecord]:
         for picture in self._pictures if topics is None or TOPIC in topics else ():
             stamp_ns = START_NS + picture.time_ns
-            yield MadeRecord(
-                TOPIC, IMAGE, stamp_ns, {"header": header(stamp_ns, FRAME), **image(picture.pixels)}
-            )
+            fields = {"header": header(stamp_ns, FRAME), **image(picture.pixels)}
+            yield MadeRecord(TOPIC, IMAGE, stamp_ns, fields)
 
 
 @contextmanager

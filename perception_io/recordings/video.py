@@ -25,12 +25,7 @@ FOLDER_FPS = 10.0  # The rate of KITTI and most other sets of driving pictures.
 CODECS = {".mp4": "mpeg4", ".mov": "mpeg4", ".mkv": "mpeg4", ".avi": "mjpeg", ".webm": "libvpx"}
 BITS_PER_PIXEL = 1.5
 FINEST_QUANTISER = 3  # Finer steps only add bytes.
-ROTATIONS = {
-    90: cv2.ROTATE_90_COUNTERCLOCKWISE,
-    -90: cv2.ROTATE_90_CLOCKWISE,
-    180: cv2.ROTATE_180,
-    -180: cv2.ROTATE_180,
-}
+ROTATIONS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 CUT_OFF_S = 0.5  # A stated length may be an estimate, so a smaller shortfall is not reported.
 
 log = logging.getLogger(__name__)
@@ -43,15 +38,11 @@ class Picture(NamedTuple):
     pixels: np.ndarray
 
 
-def picture_files(folder: Path) -> list[Path]:
-    return files_in(folder, PICTURE_SUFFIXES)
-
-
 class PictureFiles:
     """A folder of pictures, or one picture, at a steady rate."""
 
     def __init__(self, path: Path, fps: float | None) -> None:
-        self._files = picture_files(path) if path.is_dir() else [path]
+        self._files = files_in(path, PICTURE_SUFFIXES) if path.is_dir() else [path]
         if not self._files:
             raise InputError(f"{path}: the folder has no pictures ({', '.join(PICTURE_SUFFIXES)})")
         self.fps = fps or FOLDER_FPS
@@ -95,20 +86,19 @@ class Video:
 
         # Raw streams cannot seek, so only a second pass opens the file again.
         container, stream = self._unread.pop() if self._unread else self._open()
+        first_stamp, stamp_s = stream.start_time or 0, float(stream.time_base or 0)
         converter = VideoReformatter()
         index, time_ns, own_s = 0, 0, 0.0
         for frame in _decodable_frames(container, stream):
             check_image_size(frame.width, frame.height)
             stamp = frame.dts if frame.pts is None else frame.pts
-            own_s = (
-                0.0 if stamp is None else (stamp - (stream.start_time or 0)) * float(stream.time_base or 0)
-            )
+            own_s = 0.0 if stamp is None else (stamp - first_stamp) * stamp_s
             stated_ns = round(NS_PER_S * (index / self.fps if self._is_steady else own_s))
             time_ns = stated_ns if stated_ns > time_ns or index == 0 else time_ns + round(NS_PER_S / self.fps)
             bgr = converter.reformat(frame, *self._size, "bgr24", interpolation="BICUBIC", threads=1)
             pixels: np.ndarray = bgr.to_ndarray()
-            if frame.rotation in ROTATIONS:
-                pixels = cv2.rotate(pixels, ROTATIONS[frame.rotation])
+            if (degrees := frame.rotation % 360) in ROTATIONS:
+                pixels = cv2.rotate(pixels, ROTATIONS[degrees])
             yield Picture(f"{self._path}#{index}", time_ns, np.ascontiguousarray(pixels))
             index += 1
         if index == 0:
@@ -130,9 +120,8 @@ class Video:
             stream = next(each for each in container.streams.video if each.codec_context)
         except (av.FFmpegError, StopIteration):
             raise InputError(f"{self._path}: not a video that can be decoded") from None
-        container.flags &= (
-            ~av.container.Flags.gen_pts.value
-        )  # Its guesses put B-frames of an AVI out of step.
+        # FFmpeg's guessed times put the B-frames of an AVI out of step.
+        container.flags &= ~av.container.Flags.gen_pts.value
         stream.codec_context.thread_type = "AUTO"
         stream.codec_context.thread_count = cv2.getNumThreads()  # In a pool, the worker's share of the cores.
         return container, stream
@@ -160,21 +149,15 @@ def open_footage(path: Path | str, fps: float | None = None) -> Iterator[Picture
         yield Video(path, fps, stack) if is_video(path) else PictureFiles(path, fps)
 
 
-class VideoWriter:
+class VideoWriter(ExitStack):
     """A video that appears when the `with` block succeeds. Every frame is fitted to the size of the first."""
 
     def __init__(self, path: Path | str, fps: float) -> None:
+        super().__init__()
         self._path, self._fps = Path(path), fps
         if self._path.suffix.lower() not in CODECS:
             raise InputError(f"{path}: a video's name must end in one of {', '.join(CODECS)}")
         self._stream: av.VideoStream | None = None
-        self._stack = ExitStack()
-
-    def __enter__(self) -> "VideoWriter":
-        return self
-
-    def __exit__(self, *failure: Any) -> None:
-        self._stack.__exit__(*failure)
 
     def write(self, pixels: np.ndarray) -> None:
         import av
@@ -190,8 +173,8 @@ class VideoWriter:
 
         self._size = (width + width % 2, height + height % 2)  # Codecs keep colour for pairs of pixels.
         codec = CODECS[self._path.suffix.lower()]
-        temporary = self._stack.enter_context(replacing(self._path))
-        self._container = container = self._stack.enter_context(av.open(str(temporary), "w"))
+        temporary = self.enter_context(replacing(self._path))
+        self._container = container = self.enter_context(av.open(str(temporary), "w"))
         stream: Any = container.add_stream(codec, Fraction(self._fps).limit_denominator(100))
         encoder = stream.codec_context
         encoder.width, encoder.height = self._size
@@ -202,5 +185,5 @@ class VideoWriter:
             container.start_encoding()
         except av.FFmpegError as error:
             raise InputError(f"{self._path}: cannot write a {width} x {height} video ({error})") from None
-        self._stack.callback(lambda: container.mux(stream.encode(None)))
+        self.callback(lambda: container.mux(stream.encode(None)))
         return stream

@@ -34,17 +34,18 @@ def _row_length(floats: np.ndarray, size: int, is_named_nuscenes: bool) -> int:
         levels = np.log1p(np.minimum(np.nan_to_num(sample), 1e3))
     scores = {length: _column_contrast(levels, length) for length in ROW_LENGTHS}
     margin = 0.02 + 20 / len(levels)
-    likely = [length for length in fitting if scores[length] >= max(scores.values()) - margin]
+    best = [length for length, score in scores.items() if score >= max(scores.values()) - margin]
+    likely = [length for length in fitting if length in best]
     if not likely:
-        length = next(length for length, score in scores.items() if score >= max(scores.values()) - margin)
-        reason = (
-            "the last point is cut off" if length in (4, 5) else "only 4 (KITTI) or 5 (nuScenes) are read"
-        )
-        raise InputError(f"the file seems to have {length} floats a point, but {reason}")
+        if best[0] in (4, 5):
+            reason = "the last point is cut off"
+        else:
+            reason = "only 4 (KITTI) or 5 (nuScenes) are read"
+        raise InputError(f"the file seems to have {best[0]} floats a point, but {reason}")
     if len(likely) > 1:  # Too few points to show a pattern. Coordinates have signs; intensities do not.
-        likely = (
-            [5] if is_named_nuscenes else [length for length in likely if not (floats[3::length] < 0).any()]
-        )
+        if is_named_nuscenes:
+            return 5
+        likely = [length for length in likely if not (floats[3::length] < 0).any()]
     if len(likely) != 1:
         raise InputError("cannot tell four floats a point from five; name it .pcd.bin for five, or use PCD")
     return likely[0]

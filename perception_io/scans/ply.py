@@ -40,13 +40,7 @@ def load(path: Path) -> ScanFile:
     def save_with(target: Path, columns: dict[str, np.ndarray]) -> None:
         merged = repack_fields(append_columns(records, **columns))
         properties = [f"property {TYPE_NAMES[code[1:]]} {name}" for name, code, *_ in merged.dtype.descr]
-        header = [
-            "ply",
-            "format binary_little_endian 1.0",
-            f"element vertex {count}",
-            *properties,
-            "end_header\n",
-        ]
-        target.write_bytes("\n".join(header).encode() + merged.tobytes())
+        header = ["ply", "format binary_little_endian 1.0", f"element vertex {count}", *properties]
+        target.write_bytes("\n".join([*header, "end_header\n"]).encode() + merged.tobytes())
 
     return ScanFile(records, save_with)

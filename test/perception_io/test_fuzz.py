@@ -14,13 +14,14 @@ from rosbags.typesys import Stores, get_typestore
 from perception_io.clouds import cloud_fields, decode_cloud, with_fields
 from perception_io.errors import InputError
 from perception_io.messages import topics
-from perception_io.messages.calibration import decode_camera_info, read_calibration
+from perception_io.messages.calibration import decode_camera_info
 from perception_io.messages.conversion import build, deserialize, image, serialize, typestore
 from perception_io.messages.images import ENCODINGS, decode_image
 from perception_io.messages.motion import decode_motion
 from perception_io.messages.transforms import StaticTransforms
 from perception_io.recordings.bag_writer import BagWriter
 from perception_io.recordings.bags import Bag
+from perception_io.recordings.calibration_files import read_calibration
 from perception_io.scans.files import read_scan
 
 pytestmark = pytest.mark.filterwarnings("ignore")

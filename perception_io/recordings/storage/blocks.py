@@ -41,7 +41,7 @@ class Channel(NamedTuple):
 class Block:
     offset: int
     size: int
-    """With `offset`, where the block lies: in bytes, or in message ids for a database."""
+    """With `offset`, where the block lies: in bytes, or for a database its first id and its messages."""
     compression: str = ""
     checksum: int = 0
     start_ns: float = math.inf

@@ -29,10 +29,8 @@ class Rosbag1Storage(ChunkedStorage):
             if opcode == RecordType.BAGHEADER and header.get_uint64("index_pos"):
                 chunks_promised = header.get_uint32("chunk_count")
             elif opcode == RecordType.IDXDATA and self.blocks:
-                arrivals_ns = [
-                    sec * NS_PER_S + ns for sec, ns in struct.iter_unpack("<II4x", file.read(size))
-                ]
-                self.blocks[-1].count(header.get_uint32("conn"), arrivals_ns)
+                stamps = struct.iter_unpack("<II4x", file.read(size))
+                self.blocks[-1].count(header.get_uint32("conn"), [sec * NS_PER_S + ns for sec, ns in stamps])
             elif opcode == RecordType.CONNECTION:
                 self._define(header, file)
             chunks_listed += opcode == RecordType.CHUNK_INFO
@@ -47,11 +45,8 @@ class Rosbag1Storage(ChunkedStorage):
             if end > len(records):
                 raise DamageError("a record runs past the end")
             if opcode == RecordType.MSGDATA:
-                yield (
-                    header.get_time("time"),
-                    header.get_uint32("conn"),
-                    memoryview(records)[end - size : end],
-                )
+                payload = memoryview(records)[file.tell() : end]
+                yield header.get_time("time"), header.get_uint32("conn"), payload
             elif opcode == RecordType.CONNECTION:
                 self._define(header, file)
             file.seek(end)

@@ -9,6 +9,7 @@ from perception_io.recordings.storage.blocks import Block, Channel, Message, Sto
 
 MAGIC = b"SQLite format 3\0"
 BLOCK_MESSAGES = 2048
+TOPICS = "SELECT id, name, type, serialization_format FROM topics"
 ARRIVALS = """
     SELECT timestamp, id, topic_id FROM messages
     WHERE id >= ? AND typeof(timestamp) = 'integer' ORDER BY id LIMIT ?
@@ -23,14 +24,12 @@ class SqliteStorage(Storage):
         super().__init__(path, report)
         try:
             with closing(self._connect()) as database:
-                for key, *names in database.execute(
-                    "SELECT id, name, type, serialization_format FROM topics"
-                ):
+                for key, *names in database.execute(TOPICS):
                     self.channels[key] = Channel.named(*map(str, names))
                 for arrival_ns, number, channel in database.execute(ARRIVALS, (0, -1)):
                     if not self.blocks or number >= self.blocks[-1].offset + BLOCK_MESSAGES:
                         self.blocks.append(Block(number, 0))
-                    self.blocks[-1].size = number + 1 - self.blocks[-1].offset
+                    self.blocks[-1].size += 1
                     self.blocks[-1].count(channel, [arrival_ns])
         except (sqlite3.DatabaseError, UnicodeDecodeError):
             report(CUT_OFF)
@@ -38,7 +37,7 @@ class SqliteStorage(Storage):
     def read(self, block: Block, channels: Collection[int]) -> Iterator[Message]:
         with closing(self._connect()) as database:
             try:
-                entries = database.execute(ARRIVALS, (block.offset, sum(block.counts.values()))).fetchall()
+                entries = database.execute(ARRIVALS, (block.offset, block.size)).fetchall()
             except sqlite3.DatabaseError:
                 self.report(CUT_OFF)
                 return
@@ -55,9 +54,8 @@ class SqliteStorage(Storage):
     def _connect(self) -> sqlite3.Connection:
         # `immutable` keeps SQLite from creating files beside the bag, but also from replaying a log.
         mode = "mode=rw" if unfinished_logs(self.path) else "immutable=1"
-        database = sqlite3.connect(
-            f"{self.path.resolve().as_uri()}?{mode}", uri=True, check_same_thread=False
-        )
+        uri = f"{self.path.resolve().as_uri()}?{mode}"
+        database = sqlite3.connect(uri, uri=True, check_same_thread=False)
         database.execute("PRAGMA writable_schema = ON")  # Opens a file that is shorter than its header says.
         return database
 

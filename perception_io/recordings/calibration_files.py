@@ -2,13 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 import yaml
 
 from perception_io.errors import InputError
+from perception_io.messages.calibration import CameraModel
 
 MAX_FILE_BYTES = 1 << 22
 # Names in lower case and without separators.
@@ -21,17 +22,15 @@ PROJECTION = ("projectionmatrix", "p")
 SIZE = ("resolution", "imagesize", "cameraresolution")
 
 
-class Entries(NamedTuple):
-    width: int
-    height: int
-    matrix: np.ndarray
-    model: str
-    distortion: tuple[float, ...]
-    projection: np.ndarray | None
+def read_calibration(path: Path | str, rectified: bool = False) -> CameraModel:
+    """A file from ROS's calibrator, `ros2 topic echo`, Kalibr or OpenCV's FileStorage."""
+    try:
+        return _camera(_load(Path(path)), rectified)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
-def read_entries(path: Path) -> Entries:
-    entries = _load(path)
+def _camera(entries: dict[str, Any], rectified: bool) -> CameraModel:
     matrix = _numbers(entries, MATRIX)
     if len(matrix) == 4:  # Kalibr's fx, fy, cx, cy.
         matrix = np.array([matrix[0], 0, matrix[2], 0, matrix[1], matrix[3], 0, 0, 1])
@@ -45,15 +44,12 @@ def read_entries(path: Path) -> Entries:
         raise InputError("add image_width and image_height: the size of the images that were calibrated")
     is_fisheye = str(entries.get("fisheyemodel", "")).strip().lower() in ("1", "true")
     model = "equidistant" if is_fisheye else str(entries.get("distortionmodel", ""))
-    projection = _numbers(entries, PROJECTION)
-    return Entries(
-        int(size[0]),
-        int(size[1]),
-        matrix.reshape(3, 3),
-        model,
-        tuple(_numbers(entries, DISTORTION)),
-        projection.reshape(3, 4) if len(projection) == 12 and projection.any() else None,
-    )
+    projection, distortion = _numbers(entries, PROJECTION), _numbers(entries, DISTORTION)
+    width, height = map(int, size)
+    if not rectified:
+        return CameraModel(width, height, matrix, model, tuple(distortion))
+    has_projection = len(projection) == 12 and projection.any()
+    return CameraModel(width, height, projection.reshape(3, 4)[:, :3] if has_projection else matrix)
 
 
 def _load(path: Path) -> dict[str, Any]:

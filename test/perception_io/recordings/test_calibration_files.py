@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from perception_io.errors import InputError
-from perception_io.messages.calibration import read_calibration
+from perception_io.recordings.calibration_files import read_calibration
 
 K = np.array([[900.0, 0, 650], [0, 910, 350], [0, 0, 1]])
 D = (-0.28, 0.09, 1e-05, -0.001)
