@@ -61,12 +61,15 @@ class McapStorage(ChunkedStorage):
                 self._define(opcode, stream)
 
     def _define(self, opcode: int, stream: ReadDataStream) -> None:
+        """Only the leading fields are parsed, so that damage in the unused rest loses no topic."""
         if opcode == Opcode.SCHEMA:
-            schema = mcap.Schema.read(stream)
-            self._type_names[schema.id] = schema.name
-        elif opcode == Opcode.CHANNEL and (found := mcap.Channel.read(stream)).schema_id in self._type_names:
-            channel = Channel.named(found.topic, self._type_names[found.schema_id], found.message_encoding)
-            self.channels.setdefault(found.id, channel)
+            schema = stream.read2()
+            self._type_names[schema] = stream.read_prefixed_string()
+        elif opcode == Opcode.CHANNEL:
+            key, schema = stream.read2(), stream.read2()
+            topic, encoding = stream.read_prefixed_string(), stream.read_prefixed_string()
+            if schema in self._type_names:
+                self.channels.setdefault(key, Channel.named(topic, self._type_names[schema], encoding))
 
 
 def _spans(file: BinaryIO, start: int, size: int) -> Iterator[tuple[int, int, int]]:

@@ -145,6 +145,13 @@ def test_a_damaged_chunk_costs_only_its_own_messages(tmp_path):
     assert "is damaged" in problems[0]
 
 
+@pytest.mark.parametrize("before", [TWIST.encode(), b"cdr"])
+def test_damage_in_the_unused_part_of_an_mcap_definition_loses_nothing(before, tmp_path):
+    path = write_unchunked_mcap(tmp_path / "drive")
+    path.write_bytes(path.read_bytes().replace(before + bytes(4), before + b"\xff" * 4, 1))
+    assert read(path) == (MESSAGES, [])
+
+
 @pytest.mark.parametrize("storage", ["SQLITE3", "MCAP"])
 def test_a_bag_written_topic_by_topic_is_read_in_order_of_time(storage, tmp_path):
     assert read(write_ros2(tmp_path / "drive", storage, messages=sorted(MESSAGES))) == (MESSAGES, [])
