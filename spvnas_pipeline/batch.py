@@ -7,14 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
+from perception_io.clouds import decode_cloud
 from perception_io.console import progress
 from perception_io.errors import InputError
 from perception_io.inputs import find_scans, is_scan_file, output_names
+from perception_io.messages.topics import POINT_CLOUD, TF_MESSAGE, choose_topic, describe_topics
 from perception_io.outputs import replacing
 from perception_io.scans.files import open_scan
-from perception_io.system import usable_cpus
+from perception_io.system import keep_large_buffers, usable_cpus
+from spvnas_pipeline.labelled import labelled_cloud
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.settings import SegmentationSettings
+
+OUTPUT_TOPIC = "/spvnas/points"
 
 log = logging.getLogger(__name__)
 
@@ -86,15 +91,54 @@ def _segment_bags(
     # Imported here, so that a scan file does not wait for the bag libraries to load.
     from perception_io.batch.fleet import run_fleet
     from perception_io.batch.index import write_index
-    from spvnas_pipeline.labelled_bag import label_bag
 
     settings, cores = request.settings, len(usable_cpus())
-    recipe = [request, Path(settings.model) if settings.model else None]
-    sharing = cores if ray_address else min(workers or cores, len(bags))
-    threads = settings.threads or (max(cores // sharing, 1) if sharing > 1 else 0)
+    depends_on = [request, Path(settings.model) if settings.model else None]
+    at_once = cores if ray_address else min(workers or cores, len(bags))
+    threads = settings.threads or (max(cores // at_once, 1) if at_once > 1 else 0)
     each = replace(request, settings=settings.model_copy(update={"threads": threads}))
-    process = partial(label_bag, each.segmenter, each.topic, each.with_logits)
-    outcomes = run_fleet(process, bags, out, recipe, workers, ray_address)
+    outcomes = run_fleet(partial(_segment_bag, each), bags, out, depends_on, workers, ray_address)
     if len(bags) > 1:
         write_index(outcomes, out, "Labelled bags")
     return [outcome.error for outcome in outcomes if outcome.error]
+
+
+def _segment_bag(request: Request, path: Path, folder: Path) -> dict[str, object]:
+    """Write a bag of the clouds as the node would publish them, and return its figures for the index.
+
+    Transforms are copied along, so that a viewer can place the clouds. A bad cloud is skipped.
+    """
+    from perception_io.recordings.bag_writer import BagWriter
+    from perception_io.recordings.bags import Bag
+
+    keep_large_buffers()
+    with Bag(path) as bag:
+        chosen = choose_topic(bag.types, [POINT_CLOUD], request.topic, "--topic")
+        if chosen is None:
+            raise InputError(f"no PointCloud2 topic to work on; found {describe_topics(bag.types)}")
+        wanted = [chosen, *(name for name, type_name in bag.types.items() if type_name == TF_MESSAGE)]
+        total = sum(bag.topics[name].count for name in wanted)
+        segmenter, scans, refused, reason = request.segmenter(), 0, 0, ""
+        with BagWriter(folder, "mcap" if bag.is_mcap else "sqlite3") as writer:
+            for record in progress(bag.messages(wanted), path.name, total):
+                try:
+                    if record.topic != chosen:
+                        writer.write_cdr(record.topic, record.type, record.arrival_ns, record.cdr)
+                        continue
+                    message = record.message()
+                    cloud = {"header": message.header, **labelled_cloud(segmenter, message)}
+                except InputError as error:
+                    refused, reason = refused + 1, str(error)
+                    continue
+                writer.write(OUTPUT_TOPIC, POINT_CLOUD, record.arrival_ns, cloud)
+                if request.with_logits:
+                    folder.mkdir(exist_ok=True)
+                    np.save(folder / f"{scans:06}.npy", segmenter.logits(decode_cloud(message).points()))
+                scans += 1
+            if not scans:
+                raise InputError(f"no cloud on {chosen} can be read: {reason or '; '.join(bag.problems)}")
+    problems = bag.problems + ([f"{refused} messages are refused: {reason}"] if refused else [])
+    for problem in problems:
+        log.warning("%s", problem)
+    duration_s = (bag.end_ns - bag.start_ns) / 1e9
+    return {"Topic": chosen, "Scans": scans, "Length, s": duration_s, "Problems": "; ".join(problems)}

@@ -50,24 +50,9 @@ def evaluate(
     overrides: Overrides = None,
 ) -> None:
     """Print a model's IoU by class and range on the validation sequences."""
-    from perception_io.console import print_table, progress
-    from perception_io.errors import InputError
-    from spvnas_pipeline.segmenter import Segmenter
-    from spvnas_pipeline.training.class_map import read_class_map
-    from spvnas_pipeline.training.data.dataset import validation_scans
     from spvnas_pipeline.training.scoring import evaluation
 
-    recipe = _recipe(params, overrides)
-    class_map, scans = read_class_map(recipe.data.classes), validation_scans(data, recipe.data)
-    if not scans:
-        raise InputError(f"{data}: data.validation is empty, so there is nothing to score")
-    segmenter = Segmenter(model, precision, recipe.machine.device, recipe.machine.backend)
-    labelled = (scan.read(class_map) for scan in progress(scans, "Scoring"))
-    confusion = evaluation.score(segmenter, labelled, class_map)
-    rows = evaluation.table(confusion)
-    print_table(evaluation.COLUMNS, [["-" if cell is None else str(cell) for cell in row] for row in rows])
-    if out:
-        evaluation.write_results(confusion, scans, model or "The bundled model", out)
+    evaluation.evaluate(data, _recipe(params, overrides), model, precision, out)
 
 
 def _recipe(params: list[Path] | None, overrides: list[str] | None) -> "Recipe":

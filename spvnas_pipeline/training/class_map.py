@@ -43,11 +43,6 @@ class ClassMap(Group):
     def names(self) -> tuple[str, ...]:
         return tuple(self.classes)
 
-    @property
-    def raw_ids(self) -> set[int]:
-        """The ids that belong to a class."""
-        return {raw_id for ids in self.classes.values() for raw_id in ids}
-
     def for_model(self) -> tuple[SemanticClass, ...]:
         """The classes with colours: SemanticKITTI's where the name is one of its own."""
         known = {each.name: each.colour for each in SEMANTIC_KITTI}
