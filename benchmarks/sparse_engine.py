@@ -32,7 +32,7 @@ def peers(scans: Scans = None, precisions: str = "fp32,auto,bf16,int8", passes: 
     bundled_ms = typical_ms(
         Segmenter(device="cpu", threads=THREADS).predict, read_or_generate(scans), passes + 1
     )
-    compare(segmenters, read_or_generate(scans), passes, peers=True).show()
+    compare(segmenters, read_or_generate(scans), passes, peers=True)
     print(f"The bundled model takes {bundled_ms:.1f} ms.")
 
 

@@ -5,8 +5,10 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from inspect import getmembers, ismethod
 from time import perf_counter
 from timeit import timeit
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -83,12 +85,5 @@ class _Stopwatch:
 
     def timed(self, part: T) -> T:
         """A proxy for `part` that times each of its methods."""
-        return cast(T, _Timed(self, part))
-
-
-class _Timed:
-    def __init__(self, watch: _Stopwatch, part: object) -> None:
-        self._watch, self._part = watch, part
-
-    def __getattr__(self, name: str) -> Callable:
-        return partial(self._watch.time, name, getattr(self._part, name))
+        methods = {name: partial(self.time, name, method) for name, method in getmembers(part, ismethod)}
+        return cast(T, SimpleNamespace(**methods))

@@ -3,8 +3,9 @@
 The comparison favours the peers. They run only the voxel branch, and get our voxelisation for free.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -29,22 +30,21 @@ def voxel_branch(model: Model) -> Model:
     return replace(model, architecture=architecture, preprocessing=preprocessing, weights=weights)
 
 
-def installed_peers(model: Model, threads: int) -> Iterator[tuple[str, Callable[[np.ndarray], np.ndarray]]]:
-    """Each peer's name, and its function from points to class indices."""
+def installed_peers(model: Model, threads: int) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+    """Each peer's function from points to class indices."""
     model = voxel_branch(model)
     torch.set_num_threads(threads)
 
-    def labeller(network: Callable[[Sample], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
-        def label(points: np.ndarray) -> np.ndarray:
-            sample = prepare(points, model.preprocessing)
-            return network(sample).argmax(1)[sample.rows]
+    def label(network: Callable[[Sample], np.ndarray], points: np.ndarray) -> np.ndarray:
+        sample = prepare(points, model.preprocessing)
+        return network(sample).argmax(1)[sample.rows]
 
-        return label
-
+    peers: dict[str, Callable[[np.ndarray], np.ndarray]] = {}
     if find_spec("spconv"):
-        yield "spconv", labeller(SpconvNetwork(model))
+        peers["spconv"] = partial(label, SpconvNetwork(model))
     if find_spec("MinkowskiEngine") and find_spec("torch_scatter"):
-        yield "MinkowskiEngine", labeller(torch_inference(model, "minkowski", "cpu"))
+        peers["MinkowskiEngine"] = partial(label, torch_inference(model, "minkowski", "cpu"))
+    return peers
 
 
 class SpconvNetwork:
