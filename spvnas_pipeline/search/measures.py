@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from timeit import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,7 @@ def latency_ms(model: Model, points: np.ndarray, threads: int, device: str) -> f
     segmenter = Segmenter(model, device=device, threads=threads)
     # One thread's CPU time is its latency on an idle machine, and other load does not add to it.
     clock = time.thread_time if threads == 1 and segmenter.device == "cpu" else time.perf_counter
-    times_s = []
-    for _ in range(TIMED_RUNS):
-        start_s = clock()
-        segmenter.predict(points)
-        times_s.append(clock() - start_s)
-    return 1e3 * min(times_s)
+    return 1e3 * min(repeat(lambda: segmenter.predict(points), timer=clock, repeat=TIMED_RUNS, number=1))
 
 
 class Trial(NamedTuple):

@@ -10,7 +10,6 @@ from perception_io.batch.pool import map_jobs
 from perception_io.console import progress
 from perception_io.errors import InputError
 from spvnas_pipeline.models.inputs.preprocessing import Sample
-from spvnas_pipeline.models.model_file import Model
 from spvnas_pipeline.search.evolution import Candidate, Proposer, best_first
 from spvnas_pipeline.search.measures import Trial, latency_ms, trial_miou
 from spvnas_pipeline.search.results import write_results
@@ -21,8 +20,8 @@ from spvnas_pipeline.training.data.dataset import LabelledScan, evenly_spaced, s
 from spvnas_pipeline.training.data.scenes import Scenes
 from spvnas_pipeline.training.loop.checkpoints import Checkpoint, identity_of
 from spvnas_pipeline.training.loop.processes import process_group
-from spvnas_pipeline.training.loop.run import CALIBRATION_SCENES, fit
-from spvnas_pipeline.training.loop.trainer import Trainer, recalibrated
+from spvnas_pipeline.training.loop.run import fit
+from spvnas_pipeline.training.loop.trainer import Trainer
 from spvnas_pipeline.training.settings import Recipe
 
 log = logging.getLogger(__name__)
@@ -53,7 +52,7 @@ def search(root: Path, recipe: Recipe, out: Path) -> Path:
     if processes.is_main:
         candidates = run.explore(checkpoint(folder / "checkpoint.pt", "search.generations"))
         best = best_first(candidates)[0]
-        write_results(run.export(best.genome), candidates, space, recipe, run.unit, folder)
+        write_results(trainer.export(space.decode(best.genome)), candidates, space, recipe, run.unit, folder)
         path = folder / "model.safetensors"
         log.info("wrote %s: mIoU %.1f at %.3g %s", path, best.miou, best.cost, run.unit)
     return folder
@@ -110,11 +109,6 @@ class Search:
                 checkpoint.save({"candidates": [tuple(candidate) for candidate in candidates]})
             log.info("generation %d: best mIoU %.1f", number, best_first(candidates)[0].miou)
         return [candidate for candidate in candidates if candidate.miou is not None]
-
-    def export(self, genome: Genome) -> Model:
-        config = self.space.decode(genome)
-        samples = self.trainer.scenes.samples(CALIBRATION_SCENES, config)
-        return recalibrated(self.trainer.model(config), samples, self.device)
 
     def _cost(self, genome: Genome) -> float:
         """On the scan with the median number of points."""

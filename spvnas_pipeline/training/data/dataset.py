@@ -1,7 +1,7 @@
 """Labelled scans on disk, grouped by sequence so that a place is on one side of a split."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,21 +31,20 @@ class LabelledScan:
         """Compare the two files' sizes, which is quick enough to do for all before a long run."""
         floats = 5 if self.points_path.name.endswith(".pcd.bin") else 4
         count = self.points_path.stat().st_size // (4 * floats)
-        if self._label_bytes() != count * self._label_type.itemsize:
+        if self._label_count() != count:
             self._check_count(len(read_scan(self.points_path).xyz))
 
     @property
     def _label_type(self) -> np.dtype:
         return np.dtype("<u4" if self.labels_path.suffix == ".label" else "u1")
 
-    def _label_bytes(self) -> int:
+    def _label_count(self) -> float:
         if not self.labels_path.is_file():
             raise InputError(f"{self.points_path} has no labels: {self.labels_path} is missing")
-        return self.labels_path.stat().st_size
+        return self.labels_path.stat().st_size / self._label_type.itemsize
 
     def _check_count(self, points: int) -> None:
-        labels = self._label_bytes() / self._label_type.itemsize
-        if labels != points:
+        if (labels := self._label_count()) != points:
             raise InputError(
                 f"{self.labels_path} holds {labels:.10g} labels, but {self.points_path} has {points} points"
             )
@@ -67,32 +66,27 @@ def find_scans(root: Path) -> list[LabelledScan]:
 def training_scans(root: Path, settings: DataSettings) -> list[LabelledScan]:
     """The scans to learn from, which never include one of a validation sequence."""
     scans = find_scans(root)
-    if settings.train:
-        return select(scans, settings.train, f"{root}: data.train")
-    scans = [scan for scan in scans if scan.sequence not in settings.validation]
-    if not scans:
+    sequences = settings.train or {scan.sequence for scan in scans}.difference(settings.validation)
+    if not sequences:
         raise InputError(f"{root}: the training split is empty, since every sequence is in data.validation")
-    return _checked(scans)
+    return select(scans, sequences, f"{root}: data.train")
 
 
 def validation_scans(root: Path, settings: DataSettings) -> list[LabelledScan]:
     return select(find_scans(root), settings.validation, f"{root}: data.validation")
 
 
-def select(scans: Sequence[LabelledScan], sequences: Sequence[str], split: str) -> list[LabelledScan]:
-    """The scans of `sequences`, each of which must have some."""
+def select(scans: Sequence[LabelledScan], sequences: Collection[str], split: str) -> list[LabelledScan]:
+    """The scans of `sequences`, each of which must have some. Errors name the setting `split`."""
     known = sorted({scan.sequence for scan in scans})
     for name in sequences:
         if name not in known:
             listed = ", ".join(known[:24]) + (", ..." if len(known) > 24 else "")
             raise InputError(f"{split} names {name!r}, which has no labelled scans; choose from: {listed}")
-    return _checked([scan for scan in scans if scan.sequence in sequences])
-
-
-def _checked(scans: list[LabelledScan]) -> list[LabelledScan]:
-    for scan in scans:
+    selected = [scan for scan in scans if scan.sequence in sequences]
+    for scan in selected:
         scan.check()
-    return scans
+    return selected
 
 
 def evenly_spaced(scans: Sequence[LabelledScan], most: int) -> list[LabelledScan]:
@@ -120,9 +114,8 @@ def _nuscenes(root: Path) -> Iterator[LabelledScan]:
             for record in labels.values():
                 sweep = sweeps[record["sample_data_token"]]
                 scene = scenes[samples[sweep["sample_token"]]["scene_token"]]["name"]
-                found[record["token"]] = LabelledScan(
-                    scene, root / sweep["filename"], root / record["filename"]
-                )
+                paths = root / sweep["filename"], root / record["filename"]
+                found[record["token"]] = LabelledScan(scene, *paths)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{index.parent} does not hold valid nuScenes tables: {error!r}") from None
     return iter(found.values())

@@ -15,8 +15,6 @@ def class_weights(shares: np.ndarray, power: float) -> torch.Tensor:
 
 def segmentation_loss(logits: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
     """Class-balanced cross entropy plus the Lovász loss, for N x classes logits."""
-    if len(labels) == 0:
-        return logits.sum()
     # With classes first, the softmax and each class's sort run along contiguous memory.
     log_probabilities = logits.T.contiguous().log_softmax(dim=0)
     cross_entropy = functional.nll_loss(log_probabilities.T, labels, weights)

@@ -63,5 +63,5 @@ def _device_name(machine: MachineSettings) -> str:
     if machine.device == "cuda" and not torch.cuda.is_available():
         raise InputError("machine.device is cuda, but PyTorch sees no GPU")
     if machine.device == "auto":
-        return "cuda" if torch.cuda.is_available() and passes_self_test("cuda") else "cpu"
+        return "cuda" if passes_self_test("cuda") else "cpu"
     return machine.device

@@ -12,21 +12,20 @@ from perception_io.html.chart import Chart
 from perception_io.html.page import Page
 from perception_io.outputs import replacing
 from perception_io.settings.parameters import dump_settings
-from spvnas_pipeline.models.model_file import Model, save_model
+from spvnas_pipeline.models.model_file import save_model
 from spvnas_pipeline.segmenter import Segmenter
 from spvnas_pipeline.training.class_map import read_class_map
 from spvnas_pipeline.training.data.dataset import evenly_spaced, training_scans, validation_scans
 from spvnas_pipeline.training.data.scenes import Scenes
 from spvnas_pipeline.training.loop.checkpoints import Checkpoint, identity_of
 from spvnas_pipeline.training.loop.processes import process_group
-from spvnas_pipeline.training.loop.trainer import Trainer, recalibrated
+from spvnas_pipeline.training.loop.trainer import Trainer
 from spvnas_pipeline.training.scoring.evaluation import score
 from spvnas_pipeline.training.settings import NetworkSettings, Recipe
 
 log = logging.getLogger(__name__)
 CURVE_SCANS, CURVE_SCENES = 32, 8
 """The validation curve only shows progress, so it takes few scans and rough batch-norm statistics."""
-CALIBRATION_SCENES = 64
 
 
 def train(root: Path, recipe: Recipe, out: Path) -> None:
@@ -40,19 +39,15 @@ def train(root: Path, recipe: Recipe, out: Path) -> None:
     with process_group(recipe.machine) as processes:
         trainer = Trainer(scenes, recipe.network, processes)
 
-        def model(calibration_scenes: int) -> Model:
-            samples = scenes.samples(calibration_scenes, recipe.network)
-            return recalibrated(trainer.model(recipe.network), samples, processes.device.type)
-
         def validate() -> float:
-            segmenter = Segmenter(model(CURVE_SCENES), "fp32", processes.device.type)
+            segmenter = Segmenter(trainer.export(recipe.network, CURVE_SCENES), "fp32", processes.device.type)
             confusion = score(segmenter, (scan.read(class_map) for scan in validation), class_map)
             return confusion.means()["classes present"]
 
         configs = [recipe.network] * recipe.training.steps
         fit(trainer, configs, Checkpoint(out / "checkpoint.pt", identity), validate if validation else None)
         if processes.is_main:
-            save_model(model(CALIBRATION_SCENES), out / "model.safetensors", half=True)
+            save_model(trainer.export(recipe.network), out / "model.safetensors", half=True)
             log.info("wrote %s", out / "model.safetensors")
 
 

@@ -19,6 +19,8 @@ from spvnas_pipeline.training.loop.processes import Processes
 from spvnas_pipeline.training.networks import architecture_of, preprocessing_of
 from spvnas_pipeline.training.settings import NetworkSettings
 
+CALIBRATION_SCENES = 64
+
 
 @dataclass
 class _Batches(Dataset):
@@ -123,6 +125,11 @@ class Trainer:
         subnet, classes = architecture_of(config, self.scenes.class_map), self.scenes.class_map.for_model()
         weights = self.network.weights(subnet)
         return Model(subnet, preprocessing_of(config), classes, weights, self.settings.notice)
+
+    def export(self, config: NetworkSettings, scenes: int = CALIBRATION_SCENES) -> Model:
+        """`model`, recalibrated on that many scenes."""
+        samples = self.scenes.samples(scenes, config)
+        return recalibrated(self.model(config), samples, self.processes.device.type)
 
 
 @torch.no_grad()
