@@ -52,7 +52,7 @@ def devoxelize(
 
 
 def interpolate(x: SparseTensor, points: Points, normalise: bool = True) -> Tensor:
-    """`devoxelize` at points that are already voxelised, and keep the blend for the next call."""
+    """`devoxelize` without its checks. `points` keeps the blend for the next call."""
     blend, features = points.interpolation(x.layout.voxels, normalise), x.layout.to_grid_order(x.features)
     return x.layout.engine.blend(features, blend) if blend else features
 

@@ -1,7 +1,7 @@
 """Voxel features that do not depend on the sensor or its mount, computed from the scan alone.
 
 Levelling removes the mount's height and tilt, and ranking removes the intensity scale. The features
-voxel_features a voxel's surroundings and never its x and y, which a network would overfit to:
+describe a voxel's surroundings and never its x and y, which a network would overfit to:
 
     0-2    height above the ground, coarse and fine, and above the plane under the sensor
     3-4    intensity, and whether it is missing

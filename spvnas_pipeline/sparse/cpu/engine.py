@@ -69,13 +69,9 @@ def _factors(width: int, *rows: np.ndarray) -> np.ndarray:
     return factors
 
 
-def _multiply(
-    threads: Threads, arrays: Sequence[np.ndarray], kernels: Sequence[np.ndarray], pairs: Pairs
-) -> Tensor:
-    terms = [
-        (Activations(x), pack_kernel(kernel, "fp32"), pairs)
-        for x, kernel in zip(arrays, kernels, strict=True)
-    ]
+def _multiply(threads: Threads, arrays: list[np.ndarray], kernels: list[np.ndarray], pairs: Pairs) -> Tensor:
+    """The sum of each array's convolution with its kernel."""
+    terms = [(Activations(x), pack_kernel(k, "fp32"), pairs) for x, k in zip(arrays, kernels, strict=True)]
     channels = kernels[0].shape[2]
     return _tensor(run_layer(threads, np.zeros(padded(channels), np.float32), terms).values, channels)
 
@@ -107,9 +103,8 @@ class _Convolution(torch.autograd.Function):
             if not needed:
                 feature_grads.append(None)
             elif ctx.kernel_map is None or ctx.kernel_map.is_symmetric:
-                feature_grads.append(
-                    _multiply(ctx.threads, [gradient], [part[::-1].swapaxes(1, 2)], ctx.pairs)
-                )
+                mirrored = part[::-1].swapaxes(1, 2)
+                feature_grads.append(_multiply(ctx.threads, [gradient], [mirrored], ctx.pairs))
             else:
                 pairs = ctx.kernel_map.transposed_pairs
                 feature_grads.append(_multiply(ctx.threads, [gradient], [part.swapaxes(1, 2)], pairs))

@@ -138,7 +138,7 @@ def _convolve(sums: Array, block: int, edges: Array, term: tuple) -> None:
 def _add(sums: Array, block: int, count: int, floor: np.float32, addition: tuple) -> None:
     addend, scales, pairs, spans, weights = addition
     first, width, one = block * BLOCK, sums.shape[1], np.float32(1)
-    for row in range(count if floor == 0 else 0):
+    for row in range(count if floor == 0 else 0):  # ReLU before the addition, if asked for.
         for column in range(0, width, LANES):
             store(sums, row, column, maximum(load(sums, row, column), floor))
     if len(spans):

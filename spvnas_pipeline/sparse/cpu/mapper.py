@@ -18,7 +18,7 @@ class KernelMap:
     """The pairs of a convolution and, once a gradient needs them, those of its transpose."""
 
     def __init__(self, threads: Threads, source: CpuGrid, target: CpuGrid, size: int, spacing: int) -> None:
-        self._workers, self._source, self._target = threads, source, target
+        self._threads, self._source, self._target = threads, source, target
         self._size, self._spacing = size, spacing
         self.is_symmetric = source is target and size % 2 == 1
         """Whether the transpose is this same map with the kernel's offsets in reverse order."""
@@ -31,7 +31,7 @@ class KernelMap:
     def _find(self, source: CpuGrid, target: CpuGrid, spacing: int) -> Pairs:
         # Offsets along z are searched as one run, unless other voxels can lie between them.
         run = self._size if source.stride >= abs(spacing) else 1
-        return find_pairs(self._workers, source.keys, target.keys, kernel_steps(self._size, spacing), run)
+        return find_pairs(self._threads, source.keys, target.keys, kernel_steps(self._size, spacing), run)
 
 
 class CpuMapper(Mapper[Array, KernelMap, Blend]):

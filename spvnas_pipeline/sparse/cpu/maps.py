@@ -36,7 +36,7 @@ def identity_pairs(count: int) -> Pairs:
 
 @cache
 def _diagonal(bits: int) -> Array:
-    """The pairs (i, i) for every i of that many bits."""
+    """The pairs (i, i) for every i of that many bits, each as i + (i << 32)."""
     return np.arange(1 << bits, dtype=np.int64) * (ROW_MASK + 2)
 
 

@@ -67,13 +67,11 @@ class Processor:
     def dot_instruction(self, precision: str) -> str | None:
         """The LLVM intrinsic that multiplies and accumulates words of this precision, if there is one."""
         bits = 32 * self.lanes
-        vnni = "avx512vnni" in self.features or ("avxvnni" in self.features and bits == 256)
-        choices = [
-            ("bf16", "avx512bf16" in self.features, f"llvm.x86.avx512bf16.dpbf16ps.{bits}"),
-            ("int16", vnni, f"llvm.x86.avx512.vpdpwssd.{bits}"),
-            ("int8", vnni, f"llvm.x86.avx512.vpdpbusd.{bits}"),
-        ]
-        return next((name for form, present, name in choices if present and form == precision), None)
+        if precision == "bf16" and "avx512bf16" in self.features:
+            return f"llvm.x86.avx512bf16.dpbf16ps.{bits}"
+        has_vnni = "avx512vnni" in self.features or ("avxvnni" in self.features and bits == 256)
+        vnni = {"int16": f"llvm.x86.avx512.vpdpwssd.{bits}", "int8": f"llvm.x86.avx512.vpdpbusd.{bits}"}
+        return vnni.get(precision) if has_vnni else None
 
 
 def _host() -> Processor:

@@ -15,16 +15,7 @@ from numba.core import cgutils
 
 from spvnas_pipeline.sparse.cpu.host.processor import FORMATS, HOST, PRECISION_OF, Processor
 from spvnas_pipeline.sparse.cpu.host.runtime import intrinsic
-from spvnas_pipeline.sparse.cpu.host.vectors import (
-    F32,
-    I16,
-    I32,
-    I64,
-    broadcast,
-    call,
-    multiply_add,
-    vector_at,
-)
+from spvnas_pipeline.sparse.cpu.host.vectors import F32, I32, I64, broadcast, call, multiply_add, vector_at
 
 
 class Tile:
@@ -115,7 +106,7 @@ class Tile:
         if instruction := self.processor.dot_instruction(self.precision):
             return call(builder, instruction, total.type, total, *operands)
         if self.precision == "int16" and (instruction := self.processor.pair_product_instruction):
-            halves = [builder.bitcast(x, ir.VectorType(I16, 2 * self.lanes)) for x in operands]
+            halves = [builder.bitcast(x, ir.VectorType(ir.IntType(16), 2 * self.lanes)) for x in operands]
             return builder.add(total, call(builder, instruction, self.words, *halves))
         bits = 32 // FORMATS[self.precision].per_word
         for part in range(0, 32, bits):

@@ -14,7 +14,7 @@ from numba.extending import models, register_model
 from spvnas_pipeline.sparse.cpu.host.processor import LANES
 from spvnas_pipeline.sparse.cpu.host.runtime import intrinsic
 
-F32, I16, I32, I64 = ir.FloatType(), ir.IntType(16), ir.IntType(32), ir.IntType(64)
+F32, I32, I64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 FLOATS, WORDS = ir.VectorType(F32, LANES), ir.VectorType(I32, LANES)
 KEYS_AT_ONCE = 8
 
