@@ -30,7 +30,7 @@ class CpuEngine(CpuMapper, Engine[np.ndarray, KernelMap, Blend]):
         super().__init__(Threads(torch.get_num_threads()))
 
     def array(self, tensor: Tensor) -> np.ndarray:
-        return tensor.contiguous().numpy()
+        return np.ascontiguousarray(tensor)
 
     def convolve(self, features: Sequence[Tensor], kernel: Tensor, kernel_map: KernelMap) -> Tensor:
         return _Convolution.apply(self.threads, kernel_map, kernel, *features)

@@ -119,6 +119,11 @@ def test_voxelize_floors_and_keeps_batches_apart():
         assert x.features[rows, 0].tolist() == [pooled, 2, pooled, 8]
 
 
+def test_batch_indices_may_be_a_numpy_array_on_the_cpu():
+    x, _ = voxelize(torch.zeros(2, 3), torch.tensor([[1.0], [2]]), 0.1, np.arange(2))
+    assert devoxelize(x, torch.zeros(1, 3), 0.1, np.array([1])).tolist() == [[2]]
+
+
 def test_no_points_give_no_rows_and_zero_gradients():
     kernel = torch.ones(3, 3, 3, 2, 5, requires_grad=True)
     x, _ = voxelize(torch.empty(0, 3), torch.empty(0, 2), 0.1)
