@@ -16,7 +16,7 @@ from crosswalk_tracker.lidar.paint import PAINT, UNSEEN
 from perception_io.jit import kernel
 
 PIXEL_M = 2 * CELL_M  # A third of the shortest period.
-TILE = 32  # 6.4 m holds three of the longest period. Tiles overlap by half.
+TILE = 32  # 6.4 m holds three stripes at the longest period. Tiles overlap by half.
 MIN_PERIOD_M, MAX_PERIOD_M = zebra.PERIOD_M.widened(0.04, 0.15)  # Long waves are measured less exactly.
 MIN_PAINT = 5.0  # Pixels: one ring over four stripes.
 MIN_STRENGTH = 0.4  # What one ring gives over faint stripes.

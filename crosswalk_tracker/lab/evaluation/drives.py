@@ -30,7 +30,7 @@ Table = tuple[list[str], list[list[str]]]  # Column names and rows.
 
 
 @dataclass
-class Run:
+class ScoredDrive:
     """One drive with one choice of sensors."""
 
     drive: str
@@ -51,7 +51,9 @@ class Run:
         return errors_m
 
 
-def evaluate_drives(drives: list[Path], settings: Settings, each_sensor: bool, out: Path) -> list[Run]:
+def evaluate_drives(
+    drives: list[Path], settings: Settings, each_sensor: bool, out: Path
+) -> list[ScoredDrive]:
     """Score each drive, and write `report.html` into the folder `out`."""
     truths = {drive: read_truth(drive / TRUTH_FILE) for drive in drives}
     settings = settings.model_copy(update={"front_offset_m": 0.0})  # The truth is from the base frame.
@@ -68,8 +70,8 @@ def evaluate_drives(drives: list[Path], settings: Settings, each_sensor: bool, o
 
 def _play(
     drive: Path, bag: Bag, truth: dict[int, list[float]], settings: Settings, sensors: list[str]
-) -> Run:
-    run, clock = Run(drive.resolve().name, " + ".join(sensors)), VirtualClock(settings)
+) -> ScoredDrive:
+    run, clock = ScoredDrive(drive.resolve().name, " + ".join(sensors)), VirtualClock(settings)
     left_out = {settings.sensor(name).topic for name in settings.sensor_kinds() if name not in sensors}
     records = (record for record in clock.records_of(bag, run.drive) if record.topic not in left_out)
 
@@ -92,7 +94,9 @@ def _play(
     return run
 
 
-def _illustrate(run: Run, estimate: Estimate, latest: dict[str, Execution], clock: VirtualClock) -> None:
+def _illustrate(
+    run: ScoredDrive, estimate: Estimate, latest: dict[str, Execution], clock: VirtualClock
+) -> None:
     """If the newest sample is wrong, keep what each sensor last showed."""
     sample, start_ns = run.samples[-1], run.samples[0].stamp_ns
     if not (sample.false or (sample.due(start_ns) and not sample.right)):
@@ -108,7 +112,7 @@ def _illustrate(run: Run, estimate: Estimate, latest: dict[str, Execution], cloc
                 run.pictures.append((jpeg(pixels), f"{caption}; {sensor}"))
 
 
-def _write_report(runs: list[Run], path: Path) -> None:
+def _write_report(runs: list[ScoredDrive], path: Path) -> None:
     page = Page(
         "Distances against truth",
         "Availability is the share of the stamps after 0.5 s with a crossing within 30 m that are reported "
@@ -136,7 +140,7 @@ def _write_report(runs: list[Run], path: Path) -> None:
     page.write(path)
 
 
-def score_table(runs: list[Run]) -> Table:
+def score_table(runs: list[ScoredDrive]) -> Table:
     columns = ["drive", "sensors", "stamps due", "availability", "error, m", "false reports", "right from, m"]
     return columns, [
         [run.drive, run.sensors, *map(_cell, score(run.samples), ("d", ".3f", ".2f", "d", ".1f"))]
@@ -144,7 +148,7 @@ def score_table(runs: list[Run]) -> Table:
     ]
 
 
-def frame_table(runs: list[Run]) -> Table:
+def frame_table(runs: list[ScoredDrive]) -> Table:
     """Each sensor's detections, from the first run that had it, which is the one with all sensors."""
     rows: dict[tuple[str, str], list[str]] = {}
     for run in runs:
