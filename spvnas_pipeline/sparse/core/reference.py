@@ -64,7 +64,7 @@ class TorchEngine(Engine[Tensor, K, Weights]):
         return concatenate(features) @ kernel[0]
 
     def blend(self, features: Tensor, blend: Weights) -> Tensor:
-        shares = features[blend.sources] * blend.weights[:, None]
+        shares = features[blend.sources] * blend.weights[:, None].to(features.dtype)
         return features.new_zeros(blend.outputs, features.shape[1]).index_add(0, blend.targets, shares)
 
     def group_max(self, features: Tensor, index: Tensor, count: int) -> Tensor:

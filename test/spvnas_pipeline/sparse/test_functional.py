@@ -165,3 +165,13 @@ ORIGIN = torch.zeros(1, 4, dtype=torch.long)
 def test_mistakes_are_named(mistake, cause):
     with pytest.raises(InputError, match=cause):
         mistake()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_features_are_pooled_and_devoxelised(dtype):
+    xyz, features = torch.randn(300, 3), torch.rand(300, 4)
+    expected, ours = (
+        devoxelize(voxelize(xyz, given, 0.5)[0], xyz, 0.5) for given in (features, features.to(dtype))
+    )
+    assert ours.dtype == dtype
+    assert_close(ours.float(), expected, atol=0.02, rtol=0)
