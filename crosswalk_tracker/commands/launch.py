@@ -1,7 +1,5 @@
 """`crosswalk launch`."""
 
-import contextlib
-import signal
 import time
 from pathlib import Path
 from typing import Annotated
@@ -41,6 +39,8 @@ def launch(
     from crosswalk_tracker.nodes.graph import Playback, replay_graph, vehicle_graph
     from crosswalk_tracker.pipeline.settings import load
     from perception_io.errors import InputError
+    from perception_io.ros.launching.environment import require_ros
+    from perception_io.ros.launching.stop import LONGEST_SLEEP_S, Stop
     from perception_io.ros.launching.supervisor import Supervisor
 
     settings = load(params, schedule, overrides or ())
@@ -51,26 +51,22 @@ def launch(
     if not bag and (loop or rate != 1):
         raise InputError("--loop and --rate need --bag")
 
-    def interrupt(*_: object) -> None:
-        for number in stopping:  # a second signal must not cut the clean-up short
-            signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
+    require_ros()
+    if view or save_view:  # The ROS wheels restart Python on their first import, so it precedes any work.
+        from crosswalk_tracker.nodes.watch import view_graph
 
-    stopping = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    for number in stopping:
-        signal.signal(number, interrupt)
-    with contextlib.suppress(KeyboardInterrupt):
-        if bag:
-            graph = replay_graph(settings, Playback(bag, rate, loop), domain, rules)
-        else:
-            graph = vehicle_graph(settings, domain, rules)
-        if describe:
-            print(graph.to_json())
-        elif view or save_view:
-            from crosswalk_tracker.nodes.watch import view_graph
-
-            view_graph(graph, view, save_view)
-        else:
-            with Supervisor(graph.processes, graph.workspace) as supervisor:
-                while supervisor.poll():
-                    time.sleep(0.1)
+    if bag:
+        graph = replay_graph(settings, Playback(bag, rate, loop), domain, rules)
+    else:
+        graph = vehicle_graph(settings, domain, rules)
+    if describe:
+        print(graph.to_json())
+        return
+    stop = Stop()
+    if view or save_view:
+        view_graph(graph, stop, view, save_view)
+    else:
+        with Supervisor(graph.processes, graph.workspace) as supervisor:
+            while not stop.requested and supervisor.poll():
+                time.sleep(LONGEST_SLEEP_S)
+    stop.ignore_signals()

@@ -17,9 +17,9 @@ from perception_io.messages.conversion import stamp
 from perception_io.messages.topics import CAMERA_INFO, MOTION_TYPES, TF_MESSAGE, TF_STATIC
 from perception_io.recordings.bags import Bag
 from perception_io.recordings.source import Record
+from perception_io.ros.launching.stop import Stop
 from perception_io.ros.launching.workspace import Workspace
 from perception_io.ros.ports import CLOCK, Outlet
-from perception_io.ros.process import Stop
 
 CLOCK_PERIOD_NS = 20_000_000
 MAX_LAG_NS = 50_000_000  # further behind, the player holds the clock back rather than send stale data

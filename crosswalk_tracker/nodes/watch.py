@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from perception_io.messages.readings import Frame
 from perception_io.outputs import replacing
 from perception_io.ros import diagnostics
 from perception_io.ros.launching.environment import entered
+from perception_io.ros.launching.stop import Stop
 from perception_io.ros.launching.supervisor import Supervisor
 from perception_io.ros.ports import Inlet
 from perception_io.ros.process import ros_node
@@ -39,8 +40,8 @@ class Status(NamedTuple):
 Event = Shown | Status
 
 
-def watch(graph: Graph, overlays: bool = False) -> Generator[Event, None, None]:
-    """Every output from when all processes are ready until the graph ends or the iterator is closed."""
+def watch(graph: Graph, overlays: bool = False, stop: Stop | None = None) -> Generator[Event, None, None]:
+    """Every output from when all processes are ready until the graph ends, or the caller stops it."""
     with ExitStack() as stack:
         supervisor = stack.enter_context(Supervisor(graph.processes, graph.workspace))
         running = supervisor.poll()
@@ -48,22 +49,21 @@ def watch(graph: Graph, overlays: bool = False) -> Generator[Event, None, None]:
         node = stack.enter_context(ros_node(Node, "watcher", graph.ros_arguments))
         graph.workspace.note_shared_memory()
         outputs = _Outputs(node, graph, overlays)
-        while running:
-            time.sleep(POLL_S)
+        while running and not (stop and stop.requested):
             running = supervisor.poll()
             events = list(outputs.drain())
             if not graph.workspace.starting():
                 yield from events
+            time.sleep(POLL_S)
 
 
-def view_graph(graph: Graph, window: bool, path: Path | None) -> None:
-    """Run the graph under the viewer, until it ends or is interrupted."""
+def view_graph(graph: Graph, stop: Stop, window: bool, path: Path | None) -> None:
+    """Run the graph under the viewer, until it ends or is stopped."""
     with ExitStack() as stack:
         stack.callback(graph.workspace.close)
         recording = stack.enter_context(replacing(path)) if path else None
-        stack.enter_context(suppress(KeyboardInterrupt))  # The usual end, so the recording is kept.
         viewer = stack.enter_context(open_viewer(graph.settings, window, recording))
-        for event in stack.enter_context(closing(watch(graph, overlays=True))):
+        for event in stack.enter_context(closing(watch(graph, overlays=True, stop=stop))):
             viewer.add(event)
 
 

@@ -15,9 +15,9 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from perception_io.messages.conversion import header
 from perception_io.messages.headers import NS_PER_S
 from perception_io.ros import diagnostics, realtime
+from perception_io.ros.launching.stop import LONGEST_SLEEP_S, Stop
 from perception_io.ros.launching.workspace import Workspace
 from perception_io.ros.ports import Outlet
-from perception_io.ros.process import LONGEST_SLEEP_S, Stop
 
 CONNECT_NS = 250_000_000
 IDLE_STEP_S = 0.01  # a worker without slots reads odometry this often, so that no backlog delays a frame

@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import signal
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -12,14 +10,12 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from perception_io.ros import realtime
+from perception_io.ros.launching.stop import Stop
 from perception_io.ros.launching.supervisor import LAUNCHER_VARIABLE
 from perception_io.ros.launching.workspace import Workspace
 from perception_io.system import keep_large_buffers
 
 N = TypeVar("N", bound=Node)
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-LONGEST_SLEEP_S = 0.05  # how long a signal may wait for a sleeping process
 
 
 @contextlib.contextmanager
@@ -38,24 +34,10 @@ def ros_node(make: Callable[..., N], name: str, arguments: Sequence[str] = ()) -
         context.try_shutdown()
 
 
-class Stop:
-    """A flag for signal handlers. An Event would deadlock when a signal interrupts the holder of its lock."""
-
-    def __init__(self) -> None:
-        self.requested = False
-
-    def sleep_until(self, deadline_ns: int) -> None:
-        """Sleep until a time on the monotonic clock, or until a stop is requested."""
-        while (remaining_ns := deadline_ns - time.monotonic_ns()) > 0 and not self.requested:
-            time.sleep(min(remaining_ns / 1e9, LONGEST_SLEEP_S))
-
-
 @contextlib.contextmanager
 def launched(workspace: Workspace) -> Iterator[Stop]:
     """For a launcher's child: Ctrl-C, SIGTERM and the launcher's death each request a stop."""
     stop, launcher = Stop(), int(os.environ[LAUNCHER_VARIABLE])
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda *_: setattr(stop, "requested", True))
     realtime.stop_with_parent()
     if os.getppid() != launcher:  # it died while this process was importing
         stop.requested = True
@@ -63,8 +45,6 @@ def launched(workspace: Workspace) -> Iterator[Stop]:
     try:
         yield stop
     finally:
-        # Python drops its handlers as it exits, and a late signal would then cut DDS's clean-up short.
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
+        stop.ignore_signals()
         if os.getppid() != launcher:
             workspace.close()
