@@ -12,7 +12,7 @@ from subprocess import PIPE
 import pytest
 
 FLEET = """
-import os, sys, time
+import os, signal, sys, time
 from contextlib import suppress
 from pathlib import Path
 from perception_io.batch.fleet import run_fleet
@@ -31,6 +31,7 @@ if __name__ != "__main__":
         os.kill(os.getpid(), 9)
     time.sleep(0.3)  # No other worker has begun a job by then.
 else:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background test run inherits SIG_IGN.
     for outcome in run_fleet(process, sorted(here.glob("*.bag")), here / "out", "", workers=2):
         print(outcome.error or "done")
 """
